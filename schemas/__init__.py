@@ -1,0 +1,1 @@
+"""The contracts: what goes in, what comes out, what is stored and what can be set."""
