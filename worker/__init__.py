@@ -1,0 +1,1 @@
+"""Serving: from a record's bytes to its labelled event."""

@@ -1,0 +1,165 @@
+"""Recognises what is not prose: HTML, entities, BBCode and links.
+
+Each `skip_` function returns the position after the construct, or its own `start` if there is none. Every search
+stops at the next opener of its kind, so that the time stays linear however many are left unclosed.
+"""
+
+from html.entities import html5
+
+import numpy as np
+
+from worker.compiled import ZERO, Bytes, compiled
+from worker.text.alphabet import ASCII_VALUES, BASE, hash_word
+
+
+def _ascii(text: str) -> Bytes:
+    return np.frombuffer(text.encode(), np.uint8).copy()
+
+
+LESS, GREATER, SLASH, EQUALS, BANG, QUESTION, HYPHEN, COLON, DOT, SPACE = b"<>/=!?-:. "
+AMPERSAND, HASH, SEMICOLON, OPEN_BRACKET, CLOSE_BRACKET, DIGIT_0, LETTER_A, LETTER_X = b"&#;[]0ax"
+WWW = hash_word("www")
+
+_LOWER_CASE = 0x20
+_LONGEST_REFERENCE = 8
+_SCRIPT, _STYLE = hash_word("script"), hash_word("style")
+_HTTP, _HTTPS, _FTP = hash_word("http"), hash_word("https"), hash_word("ftp")
+_COMMENT_OPENER, _COMMENT_CLOSER, _SCHEME_END = _ascii("<!--"), _ascii("-->"), _ascii("://")
+_ENDS_LINK = np.array([byte <= SPACE or byte in b'<>"[])' for byte in range(256)])
+_BBCODE_NAMES = "b i u s url img quote code color size font center left right list spoiler email youtube table tr td"
+_BBCODE_TAGS = np.array([hash_word(name) for name in _BBCODE_NAMES.split()])
+# Names are matched without case. Sorting puts the lower-case spelling last, so it wins.
+_ENTITIES = {
+    hash_word(name[:-1].lower()): ord(text) for name, text in sorted(html5.items()) if name[-1] == ";" and not text[1:]
+}
+_ENTITY_NAMES = np.array(sorted(_ENTITIES))
+_ENTITY_CODE_POINTS = np.array([_ENTITIES[name] for name in _ENTITY_NAMES])
+
+
+@compiled
+def _byte_at(text: Bytes, position: int) -> int:
+    return np.int64(text[position]) if position < len(text) else -1  # type: ignore[return-value]
+
+
+@compiled
+def _starts_with(text: Bytes, start: int, prefix: Bytes) -> bool:
+    matched = 0
+    while matched < len(prefix) and _byte_at(text, start + matched) == prefix[matched]:
+        matched += 1
+    return matched == len(prefix)
+
+
+@compiled
+def _read_name(text: Bytes, start: int) -> tuple[np.uint64, int]:
+    """The hash and the end of a run of ASCII letters and digits."""
+    name, position = ZERO, start
+    while position < len(text) and ASCII_VALUES[text[position]] != ZERO:
+        name = name * BASE + ASCII_VALUES[text[position]]
+        position += 1
+    return name, position
+
+
+@compiled
+def _skip_comment(text: Bytes, start: int) -> int:
+    for position in range(start + len(_COMMENT_OPENER), len(text)):
+        if _starts_with(text, position, _COMMENT_CLOSER):
+            return position + len(_COMMENT_CLOSER)
+        if _starts_with(text, position, _COMMENT_OPENER):
+            break
+    return start
+
+
+@compiled
+def _skip_code(text: Bytes, start: int, element: np.uint64) -> int:
+    """From after <script> or <style> to its closing tag."""
+    for position in range(start, len(text)):
+        if text[position] == LESS:
+            closing = _byte_at(text, position + 1) == SLASH
+            if _read_name(text, position + 1 + closing)[0] == element:
+                return position if closing else start
+    return start
+
+
+@compiled
+def skip_html(text: Bytes, start: int) -> int:
+    """A tag is a name alone or with an `=` after it, which leaves `a <b and c> d` and `<user@host>` as words."""
+    if _starts_with(text, start, _COMMENT_OPENER):
+        return _skip_comment(text, start)
+    marker = _byte_at(text, start + 1)
+    declaration = marker in (BANG, QUESTION)
+    name_start = start + 1 + (declaration or marker == SLASH)
+    if not 0 <= (_byte_at(text, name_start) | _LOWER_CASE) - LETTER_A < 26:
+        return start
+    name, name_end = _read_name(text, name_start)
+    while _byte_at(text, name_end) in (HYPHEN, COLON):
+        name, name_end = ZERO, _read_name(text, name_end + 1)[1]
+    bare, assigns, position = True, False, name_end
+    while position < len(text) and text[position] != GREATER and text[position] != LESS:
+        bare &= text[position] <= SPACE or text[position] == SLASH
+        assigns |= text[position] == EQUALS
+        position += 1
+    if _byte_at(text, position) != GREATER or not (bare or declaration or (assigns and text[name_end] <= SPACE)):
+        return start
+    if name_start == start + 1 and name in (_SCRIPT, _STYLE):
+        return _skip_code(text, position + 1, name)
+    return position + 1
+
+
+@compiled
+def skip_bbcode(text: Bytes, start: int) -> int:
+    name, position = _read_name(text, start + 1 + (_byte_at(text, start + 1) == SLASH))
+    known = False
+    for tag in _BBCODE_TAGS:
+        known |= tag == name
+    if known and _byte_at(text, position) == EQUALS:
+        while position < len(text) and text[position] != CLOSE_BRACKET and text[position] != OPEN_BRACKET:
+            position += 1
+    return position + 1 if known and _byte_at(text, position) == CLOSE_BRACKET else start
+
+
+@compiled
+def skip_link(text: Bytes, start: int, word: np.uint64) -> int:
+    """The rest of a link, if `word`, which ends at `start`, begins one."""
+    has_scheme = word in (_HTTP, _HTTPS, _FTP) and _starts_with(text, start, _SCHEME_END)
+    position = start
+    if has_scheme or (word == WWW and text[start] == DOT):
+        while position < len(text) and not _ENDS_LINK[text[position]]:
+            position += 1
+    return position
+
+
+@compiled
+def _read_number(text: Bytes, start: int, radix: int) -> tuple[int, int]:
+    number = 0
+    for position in range(start, start + _LONGEST_REFERENCE):
+        byte = _byte_at(text, position)
+        if 0 <= byte - DIGIT_0 < 10:
+            number = number * radix + byte - DIGIT_0
+        elif radix == 16 and 0 <= (byte | _LOWER_CASE) - LETTER_A < 6:
+            number = number * radix + (byte | _LOWER_CASE) - LETTER_A + 10
+        else:
+            return number, position
+    return number, start + _LONGEST_REFERENCE
+
+
+@compiled
+def _named_code_point(name: np.uint64) -> int:
+    low, high = 0, len(_ENTITY_NAMES) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if _ENTITY_NAMES[middle] < name else (low, middle)
+    return _ENTITY_CODE_POINTS[low] if _ENTITY_NAMES[low] == name else 0
+
+
+@compiled
+def read_entity(text: Bytes, start: int) -> tuple[int, int]:
+    """The code point that `&atilde;`, `&#227;` or `&#xE3;` stands for, and its end; or else the ampersand alone."""
+    if _byte_at(text, start + 1) == HASH:
+        hexadecimal = _byte_at(text, start + 2) | _LOWER_CASE == LETTER_X
+        code_point, end = _read_number(text, start + 2 + hexadecimal, 16 if hexadecimal else 10)
+    else:
+        name, end = _read_name(text, start + 1)
+        code_point = _named_code_point(name)
+    if code_point and _byte_at(text, end) == SEMICOLON:
+        return code_point, end + 1
+    return AMPERSAND, start + 1

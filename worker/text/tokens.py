@@ -1,0 +1,137 @@
+"""Texts to word hashes, in one compiled pass over their UTF-8 bytes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from worker.compiled import ONE, ZERO, Bytes, Hashes, Positions, compiled
+from worker.text.alphabet import ASCII_VALUES, BASE, character_steps
+from worker.text.markup import (
+    AMPERSAND,
+    COLON,
+    LESS,
+    OPEN_BRACKET,
+    SPACE,
+    WWW,
+    read_entity,
+    skip_bbcode,
+    skip_html,
+    skip_link,
+)
+
+_IS_PLAIN = np.array([byte < 128 and byte not in (LESS, AMPERSAND, OPEN_BRACKET, COLON) for byte in range(256)])
+_CONTINUES_WORD = np.where(ASCII_VALUES != 0, ~ZERO, ZERO)
+# Small enough that a run's bytes, tokens and features are still in the processor's cache for the next stage.
+_RUN_CHARACTERS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The words of several documents: those of document `d` are `hashes[starts[d] : starts[d + 1]]`."""
+
+    hashes: Hashes
+    starts: Positions
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def lengths(self, documents: Positions) -> Positions:
+        return self.starts[documents + 1] - self.starts[documents]
+
+
+def tokenize(texts: Sequence[str]) -> Tokens:
+    encoded = [text.encode(errors="replace") for text in texts]
+    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    text = np.frombuffer(b"".join(encoded), np.uint8)
+    # With what separates it from the next, a word takes two bytes or more. The loop writes one place ahead.
+    hashes = np.empty(len(text) // 2 + len(sizes) + 1, np.uint64)
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    _scan_documents(text, sizes, character_steps(), hashes, starts)
+    return Tokens(hashes[: starts[-1]], starts)
+
+
+def tokenize_in_runs(texts: Sequence[str]) -> Iterator[tuple[slice, Tokens]]:
+    """Tokenize a stretch of the texts at a time, so that scratch memory does not grow with their number."""
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
+    start = 0
+    while start < len(texts):
+        stop = int(np.searchsorted(ends, ends[start] + _RUN_CHARACTERS))
+        yield slice(start, stop), tokenize(texts[start:stop])
+        start = stop
+
+
+@compiled
+def _decode_utf8(text: Bytes, start: int) -> tuple[int, int]:
+    """The code point of two bytes or more at `start`, and its end. The bytes come from `str.encode`: they are valid."""
+    lead = np.int64(text[start])
+    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    code_point = lead & (0x7F >> length)
+    for position in range(start + 1, start + length):
+        code_point = code_point << 6 | (text[position] & 0x3F)
+    return code_point, start + length  # type: ignore[return-value]
+
+
+@compiled
+def _read_marked_up(text: Bytes, start: int, word: np.uint64) -> tuple[int, int, np.uint64]:
+    """The code point that the ASCII at `start` stands for, its end, and what remains of the word before it."""
+    byte = text[start]
+    if byte == AMPERSAND:
+        code_point, end = read_entity(text, start)
+        return code_point, end, word
+    if byte == LESS:
+        return SPACE, max(skip_html(text, start), start + 1), word
+    if byte == OPEN_BRACKET:
+        return SPACE, max(skip_bbcode(text, start), start + 1), word
+    end = skip_link(text, start, word)
+    if end > start:
+        return SPACE, end, ZERO
+    return np.int64(byte), start + 1, word  # type: ignore[return-value]
+
+
+@compiled
+def _scan_plain(
+    text: Bytes, start: int, word: np.uint64, hashes: Hashes, count: np.uint64
+) -> tuple[int, np.uint64, np.uint64]:
+    """Read plain ASCII for as long as it lasts. Nothing branches on where words end, which no processor predicts."""
+    position, end = np.uint64(start), np.uint64(len(text))
+    while position < end and _IS_PLAIN[text[position]] and word != WWW:
+        byte = text[position]
+        hashes[count] = word
+        count += np.uint64((word & ~_CONTINUES_WORD[byte]) != ZERO)
+        word = (word * BASE + ASCII_VALUES[byte]) & _CONTINUES_WORD[byte]
+        position += ONE
+    return np.int64(position), word, count  # type: ignore[return-value]
+
+
+@compiled
+def _scan_document(text: Bytes, steps: Hashes, hashes: Hashes, count: np.uint64) -> np.uint64:
+    position, word = 0, ZERO
+    while True:
+        position, word, count = _scan_plain(text, position, word, hashes, count)
+        if position == len(text):
+            hashes[count] = word
+            return count + np.uint64(word != ZERO)
+        if text[position] >= 0x80:
+            code_point, position = _decode_utf8(text, position)
+        else:
+            code_point, position, word = _read_marked_up(text, position, word)
+        if code_point >= len(steps):
+            code_point = SPACE
+        multiplier, value = steps[code_point, 0], steps[code_point, 1]
+        if multiplier != ZERO:
+            word = word * multiplier + value
+            continue
+        for finished in (word, value):
+            hashes[count] = finished
+            count += np.uint64(finished != ZERO)
+        word = ZERO
+
+
+@compiled
+def _scan_documents(text: Bytes, sizes: Positions, steps: Hashes, hashes: Hashes, starts: Positions) -> None:
+    start, count = 0, ZERO
+    for document, size in enumerate(sizes):
+        count = _scan_document(text[start : start + size], steps, hashes, count)
+        starts[document + 1] = count
+        start += size
