@@ -1,0 +1,1 @@
+"""Tools for running Triagem and what it needs."""

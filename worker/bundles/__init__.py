@@ -1,0 +1,1 @@
+"""The shared volume, as its readers see it."""

@@ -1,0 +1,61 @@
+"""What is written for each record: an event, a tombstone or a dead letter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from schemas import events
+from schemas.events import ErrorCode
+from worker.pipeline import Outcome
+from worker.records import BadRecordError, Headers, Message, Record
+from worker.stream.client import StreamError
+
+_SHORTENED_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Outputs:
+    events_topic: str
+    dead_letter_topic: str
+
+    def messages(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> list[Message]:
+        messages = []
+        for record, outcome in zip(records, outcomes, strict=True):
+            if isinstance(outcome, tuple):
+                key = record.key or outcome[0].encode()
+                messages.append(Message(self.events_topic, outcome[1], key, record.headers, record.timestamp))
+            elif outcome is None:
+                headers = _with_source(record, {})
+                messages.append(Message(self.events_topic, None, record.key, headers, record.timestamp))
+            else:
+                messages.append(self._dead_letter(record, outcome))
+        return messages
+
+    def smaller(self, record: Record, refused: Message) -> Message:
+        """What to write in place of a message that is too large for its topic."""
+        if refused.topic == self.events_topic:
+            reason = f"with its key and headers, the event is too large for {self.events_topic}"
+            return self._dead_letter(record, BadRecordError(ErrorCode.EVENT_TOO_LARGE, reason))
+        ours = {name: value for name, value in refused.headers or [] if name in events.DEAD_LETTER_HEADERS}
+        if events.SHORTENED_HEADER in ours:
+            raise StreamError(f"cannot write to {refused.topic}: its max.message.bytes is too small for any record")
+        value, key = (part and part[:_SHORTENED_BYTES] for part in (refused.value, refused.key))
+        return Message(refused.topic, value, key, [*ours.items(), (events.SHORTENED_HEADER, b"true")])
+
+    def _dead_letter(self, record: Record, problem: BadRecordError) -> Message:
+        # It gets the time of writing: with an old record's own, retention could delete it before anyone looks.
+        details: dict[str, object] = {
+            events.ERROR_HEADER: problem.code.value,
+            events.REASON_HEADER: problem,
+            events.SOURCE_TIMESTAMP_HEADER: record.timestamp,
+        }
+        return Message(self.dead_letter_topic, record.value, record.key, _with_source(record, details))
+
+
+def _with_source(record: Record, details: dict[str, object]) -> Headers:
+    ours = details | {
+        events.SOURCE_TOPIC_HEADER: record.topic,
+        events.SOURCE_PARTITION_HEADER: record.partition,
+        events.SOURCE_OFFSET_HEADER: record.offset,
+    }
+    theirs = [header for header in record.headers or [] if header[0] not in events.DEAD_LETTER_HEADERS]
+    return [*theirs, *((name, str(value).encode()) for name, value in ours.items())]
