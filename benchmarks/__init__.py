@@ -1,0 +1,1 @@
+"""Measurements of Triagem beside its peers."""

@@ -1,0 +1,1 @@
+"""Files of documents, read as the records that a topic would hold."""

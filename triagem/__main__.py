@@ -1,0 +1,3 @@
+from triagem.cli import main
+
+main()

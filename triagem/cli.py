@@ -1,0 +1,58 @@
+"""The `triagem` command. Only the subcommand that is called gets imported."""
+
+import importlib
+import sys
+from typing import NoReturn
+
+import typer
+
+from schemas.errors import TriagemError
+
+COMMANDS = {
+    "demo": "Train on the bundled sample and label posts through an embedded broker.",
+    "train": "Train a model for each language found, and make them live together.",
+    "evaluate": "Score the live bundles on labelled data.",
+    "classify": "Label the documents of a file or standard input, as JSON Lines.",
+    "run": "Run the worker: label a Kafka topic.",
+    "send": "Write a file's documents to the input topic.",
+    "tail": "Print a topic's records as they come.",
+}
+
+
+def _not_called() -> None:
+    """Stands in for the commands that are only listed."""
+
+
+def _application(called: str | None) -> typer.Typer:
+    application = typer.Typer(
+        help="Triagem labels streams of Portuguese and English documents.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    for name, summary in COMMANDS.items():
+        function = importlib.import_module(f"triagem.commands.{name}").command if name == called else _not_called
+        application.command(name, help=summary, short_help=summary)(function)
+    return application
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print("triagem:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+
+    arguments = sys.argv[1:] or ["--help"]
+    try:
+        called = next((argument for argument in arguments if not argument.startswith("-")), None)
+        sys.exit(_application(called)(arguments, prog_name="triagem", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message(), error.exit_code)
+    except TriagemError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

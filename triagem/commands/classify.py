@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.errors import TriagemError
+from schemas.settings import LabellingSettings
+from trainer.files.lines import STANDARD_INPUT, read_records
+from triagem.options import with_settings
+from worker.bundles.live import LiveBundles
+from worker.pipeline import Pipeline
+
+
+@with_settings
+def command(
+    settings: LabellingSettings,
+    file: Annotated[Path, typer.Argument(help="Documents as JSON Lines; - is standard input.")] = STANDARD_INPUT,
+) -> None:
+    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
+    pipeline = Pipeline(settings)
+    refused = 0
+    for records in read_records(file):
+        events = []
+        for record, outcome in zip(records, pipeline.label(records, classifier), strict=True):
+            if isinstance(outcome, tuple):
+                events.append(outcome[1])
+            else:
+                refused += 1
+                print(f"{record.topic}, line {record.offset}: {outcome}", file=sys.stderr)
+        sys.stdout.buffer.write(b"\n".join([*events, b""]))
+        sys.stdout.buffer.flush()
+    if refused:
+        raise TriagemError(f"lines that are no documents: {refused:,}; every other line was labelled")

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.settings import EvaluationSettings
+from trainer.evaluation import evaluate
+from triagem.display import print_table
+from triagem.options import with_settings
+
+
+@with_settings
+def command(
+    data: Annotated[Path, typer.Argument(help="Labelled documents, as for train.")],
+    settings: EvaluationSettings,
+    json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+) -> None:
+    result = evaluate(data, settings)
+    if json:
+        print(result.model_dump_json())
+        return
+    print_table(
+        ["Class", "Documents", "Precision", "Recall", "F1"],
+        (
+            [name, f"{scores.documents:,}", f"{scores.precision:.1%}", f"{scores.recall:.1%}", f"{scores.f1:.1%}"]
+            for name, scores in result.classes.items()
+        ),
+    )
+    print(f"Accuracy {result.accuracy:.1%}, macro F1 {result.macro_f1:.1%}, coverage {result.coverage:.1%}")
+    for heading, counts in (("Languages", result.languages), ("Statuses", result.statuses)):
+        print(f"{heading}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}")
+    if result.unlabelled:
+        print(f"Left out {result.unlabelled:,} rows with no label.")

@@ -1,0 +1,22 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.settings import SendSettings
+from trainer.files.lines import read_records
+from triagem.options import with_settings
+from worker.decoding import DocumentReader
+from worker.ops.logs import start_logging
+from worker.stream.client import connect
+from worker.stream.console import send_records
+
+
+@with_settings
+def command(
+    file: Annotated[Path, typer.Argument(help="Documents as JSON Lines; - is standard input.")], settings: SendSettings
+) -> None:
+    start_logging()
+    sent = send_records(connect(settings), settings.topic, read_records(file), DocumentReader(settings))
+    print(f"Sent {sent:,} records to {settings.topic}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The demo and its sample, which is model-written and model-labelled."""

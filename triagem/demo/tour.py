@@ -1,0 +1,73 @@
+"""The whole flow in one go: train, start a broker and a worker, send posts, and read their events."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from schemas.errors import TriagemError
+from schemas.events import Document, Event
+from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings, TrainingSettings
+from trainer.files.lines import read_records
+from trainer.training import Progress, train
+from worker.decoding import DocumentReader
+from worker.stream.client import connect
+from worker.stream.console import follow, send_records
+from worker.stream.embedded import KAFKA_PYTHON_SETTINGS, embedded_broker
+
+SAMPLE = Path(__file__).with_name("sample")
+TRAINING_FILES = [SAMPLE / "pt.jsonl", SAMPLE / "en.jsonl"]
+UNSEEN_POSTS = SAMPLE / "unseen.jsonl"
+TASKS = ("topic", "sentiment")
+_PATIENCE_SECONDS = 120
+
+
+def run_demo(progress: Progress) -> list[tuple[str, Event]]:
+    """Each unseen post with its event."""
+    # Settings meant for a real cluster must not reach the demo.
+    for name in [name for name in os.environ if name.upper().startswith("TRIAGEM_")]:
+        del os.environ[name]
+    posts = [Document.model_validate_json(line) for line in UNSEEN_POSTS.read_bytes().splitlines()]
+    with tempfile.TemporaryDirectory(prefix="triagem-demo-") as bundles:
+        for task in TASKS:
+            train(TRAINING_FILES, TrainingSettings(bundles=Path(bundles), task=task, label_field=task), progress)
+        progress.begin("Labelling new posts through the embedded broker")
+        with (
+            embedded_broker([INPUT_TOPIC, OUTPUT_TOPIC, DEAD_LETTER_TOPIC]) as broker,
+            _worker(bundles, broker) as ended,
+        ):
+            settings = SendSettings.model_validate({"brokers": broker, "kafka": KAFKA_PYTHON_SETTINGS})
+            client = connect(settings)
+            send_records(client, INPUT_TOPIC, read_records(UNSEEN_POSTS), DocumentReader(settings))
+            records = islice(follow(client, OUTPUT_TOPIC, True, ended), len(posts))
+            events = {event.id: event for event in (Event.model_validate_json(found.value or "") for found in records)}
+    if len(events) < len(posts):
+        raise TriagemError(f"the demo's worker labelled only {len(events)} of {len(posts)} posts")
+    return [(post.text or "", events[str(post.id)]) for post in posts]
+
+
+@contextmanager
+def _worker(bundles: str, broker: str) -> Iterator[threading.Event]:
+    """The real `triagem run`. The event is set if it ends, or takes too long."""
+    command = [sys.executable, "-P", "-m", "triagem", "run", "--bundles", bundles, "--brokers", broker]
+    ended = threading.Event()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+
+        def watch() -> None:
+            try:
+                logs = process.communicate(timeout=_PATIENCE_SECONDS)[1]
+                sys.stderr.write(logs if process.returncode else "")
+            finally:
+                ended.set()
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield ended
+        finally:
+            process.terminate()
+            ended.wait()
