@@ -17,6 +17,7 @@ from worker.text.tokens import Tokens, tokenize_in_runs
 
 # A language with fewer rows than both of these is a stray, and would give a weak model.
 _STRAY_SHARE, _STRAY_ROWS = 0.1, 200
+_FOREIGN_CLASS_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _languages_to_train(counts: Counter[str], note: Callable[[str], None]) -> li
         if counts[language] >= min(_STRAY_ROWS, _STRAY_SHARE * counts.total()):
             languages.append(language)
         elif counts[language]:
-            note(f"No model for {language}: {counts[language]:,} rows are too few beside the rest.")
+            note(f"No model for {language}: it has too few rows ({counts[language]:,}) beside the rest.")
     if not languages:
         found = ", ".join(code for code, _ in counts.most_common(3))
         wanted = " or ".join(trainable_languages())
@@ -87,16 +88,23 @@ def fingerprints(tokens: Tokens, documents: Positions) -> Hashes:
     return np.frombuffer(b"".join(digests), np.uint64)
 
 
+def _some(labels: Sequence[str]) -> str:
+    return ", ".join(map(repr, labels[:10])) + (f" and {len(labels) - 10:,} more" if labels[10:] else "")
+
+
 def _corpus(
     language: str, tokens: Tokens, documents: Positions, all_labels: Sequence[str], note: Callable[[str], None]
 ) -> Corpus:
     own_labels = np.array([all_labels[document] for document in documents.tolist()], object)
     prints = fingerprints(tokens, documents)
     distinct = Counter(label for label, _ in set(zip(own_labels.tolist(), prints.tolist(), strict=True)))
-    labels = sorted(label for label, count in distinct.items() if count > 1)
-    if lone := sorted(set(distinct) - set(labels)):
-        names = ", ".join(map(repr, lone[:10]))
-        note(f"{language}: left out {len(lone):,} classes with one example each, which cannot be validated: {names}.")
+    everywhere = Counter(all_labels)
+    here = Counter(own_labels.tolist())
+    if foreign := sorted(label for label in here if here[label] < _FOREIGN_CLASS_SHARE * everywhere[label]):
+        note(f"{language}: left out classes whose rows are nearly all in another language: {_some(foreign)}.")
+    labels = sorted(label for label, count in distinct.items() if count > 1 and label not in foreign)
+    if lone := sorted(set(distinct) - {*labels, *foreign}):
+        note(f"{language}: left out classes with one example, which cannot be validated: {_some(lone)}.")
     if len(labels) < 2:
         found = f"only {labels[0]!r} has" if labels else "none has"
         raise TriagemError(f"{language}: a model needs two classes with two or more examples each, and {found}")

@@ -14,14 +14,16 @@ from worker.text.tokens import tokenize
 
 # Frequencies in wordfreq's unit, centibels below 1: 700 is one word in ten million.
 _FLOOR = 800
-_DEEP, _USUAL = 700, 600
+_DEEP, _USUAL, _SHALLOW = 700, 600, 500
 # The served languages and those most often mistaken for them get the same depth, or a rare word would favour one.
 _DEEP_LANGUAGES = frozenset({"pt", "en", "es", "ca", "fr", "it"})
+# Another script tells most of the story.
+_SHALLOW_LANGUAGES = frozenset("ar bg bn el fa he hi ja ko mk ru ta uk ur zh".split())  # noqa: SIM905
 
 
 def _evidence_of(language: str) -> tuple[Hashes, Bytes]:
-    deep = language in _DEEP_LANGUAGES
-    bands = wordfreq.get_frequency_list(language, "large" if deep else "small")[: _DEEP if deep else _USUAL]
+    depth = _DEEP if language in _DEEP_LANGUAGES else _SHALLOW if language in _SHALLOW_LANGUAGES else _USUAL
+    bands = wordfreq.get_frequency_list(language, "large" if depth > _USUAL else "small")[:depth]
     frequencies = np.repeat(10 ** (-np.arange(len(bands)) / 100), [len(band) for band in bands])
     # Entries go through the tokenizer, so "não" and "nao" add up, and "didn't" counts for both of its tokens.
     tokens = tokenize(list(chain.from_iterable(bands)))

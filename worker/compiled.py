@@ -31,14 +31,15 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def _cache_folder(config: Any) -> str:
+def _cache_folder(config: Any) -> Path:
     """Numba's own key misses changes to bounds checking and to a callee in another file; this name has both."""
     fingerprint = hashlib.sha256(str(config.BOUNDSCHECK).encode())
     package = Path(__file__).parent
     for source in sorted([Path(__file__), *package.glob("text/*.py"), *package.glob("models/*.py")]):
         fingerprint.update(source.read_bytes())
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    return str(Path(config.CACHE_DIR or user_cache, "triagem", "compiled", fingerprint.hexdigest()[:16]))
+    return Path(config.CACHE_DIR or user_cache, "triagem", "compiled", fingerprint.hexdigest()[:16])
 
 
-cast(Any, numba.config).CACHE_DIR = _cache_folder(numba.config)
+CACHE_FOLDER = _cache_folder(numba.config)
+cast(Any, numba.config).CACHE_DIR = str(CACHE_FOLDER)

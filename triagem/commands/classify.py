@@ -9,6 +9,7 @@ from schemas.settings import LabellingSettings
 from trainer.files.lines import STANDARD_INPUT, read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
+from worker.ops.memory import skip_linear_algebra
 from worker.pipeline import Pipeline
 
 
@@ -17,6 +18,7 @@ def command(
     settings: LabellingSettings,
     file: Annotated[Path, typer.Argument(help="Documents as JSON Lines; - is standard input.")] = STANDARD_INPUT,
 ) -> None:
+    skip_linear_algebra()
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
     pipeline = Pipeline(settings)
     refused = 0

@@ -1,11 +1,15 @@
 from schemas.settings import WorkerSettings
 from triagem.options import with_settings
+from worker.bundles.live import LiveBundles
 from worker.ops.logs import start_logging
+from worker.ops.memory import compile_aside, skip_linear_algebra
 from worker.ops.signals import stop_on_signal
 from worker.stream.loop import run_worker
 
 
 @with_settings
 def command(settings: WorkerSettings) -> None:
+    skip_linear_algebra()
+    compile_aside(lambda: LiveBundles(settings.bundles, settings.task))
     start_logging()
     run_worker(settings, stop_on_signal(settings.shutdown_seconds))

@@ -11,6 +11,7 @@ from schemas.errors import TriagemError
 from worker.bundles.loading import load_detector, load_model
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, BundleError, Volume
 from worker.models.classifier import Classifier
+from worker.ops.memory import release_scratch
 
 # File events do not cross NFS, so the volume is polled.
 _POLL_SECONDS = 1.0
@@ -31,6 +32,7 @@ class LiveBundles:
         for task in [DETECTOR_TASK, *self._tasks]:
             self._update(task)
         self.classifier = self._assemble()
+        release_scratch()
 
     def refresh(self) -> None:
         changed = False
@@ -44,6 +46,7 @@ class LiveBundles:
                 self._problems[task] = str(error)
         if changed:
             self.classifier = self._assemble()
+            release_scratch()
 
     @contextmanager
     def watching(self) -> Iterator[None]:

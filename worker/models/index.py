@@ -22,6 +22,8 @@ _PILOTS = 1 << 16
 _KEYS_PER_BUCKET = 3
 _SLOTS_PER_KEY = 1.2
 
+Numbers = NDArray[np.int32]
+
 
 class HashIndex(NamedTuple):
     pilots: NDArray[np.uint16]
@@ -35,14 +37,10 @@ def build_index(keys: Hashes, rows: NDArray[np.integer] | None = None) -> HashIn
         raise ValueError(f"a table holds at most {_ROW_MASK} rows")
     pilots = np.zeros(len(keys) // _KEYS_PER_BUCKET + 1, np.uint16)
     index = HashIndex(pilots, np.zeros(int(len(keys) * _SLOTS_PER_KEY) + 64, np.uint64))
-    # Buckets rise with the mixed key, so this order brings each bucket's keys together.
-    order = np.argsort(keys * _BUCKET_MIXER)
-    keys = keys[order]
-    entries = keys & ~_ROW_MASK | numbered[order].astype(np.uint64)
-    starts = np.zeros(len(pilots) + 1, np.int64)
-    _count_buckets(keys, starts[1:])
-    largest_first = np.argsort(-starts[1:])
-    if not _place_buckets(keys, entries, np.cumsum(starts), largest_first, index):
+    starts, members = np.zeros(len(pilots) + 1, np.int32), np.empty(len(keys), np.int32)
+    _fill_buckets(keys, starts, members)
+    largest_first = np.argsort(-np.diff(starts))
+    if not _place_buckets(keys, numbered.astype(np.uint32, copy=False), starts, members, largest_first, index):
         raise ValueError("a table's keys must be distinct")
     return index
 
@@ -53,40 +51,54 @@ def _scale(mixed: np.uint64, size: int) -> np.uint64:
 
 
 @compiled
+def _bucket(key: np.uint64, bucket_count: int) -> np.uint64:
+    return _scale(key * _BUCKET_MIXER, bucket_count)
+
+
+@compiled
 def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
     return _scale((key ^ np.uint64(pilot) * _PILOT_MIXER) * _SLOT_MIXER, slot_count)
 
 
 @compiled
 def find(index: HashIndex, key: np.uint64) -> np.uint64:
-    pilot = index.pilots[_scale(key * _BUCKET_MIXER, len(index.pilots))]
+    pilot = index.pilots[_bucket(key, len(index.pilots))]
     entry: np.uint64 = index.slots[_slot(key, pilot, len(index.slots))]
     return (entry & _ROW_MASK) * np.uint64((entry ^ key) >> _ROW_BITS == ZERO)
 
 
 @compiled
-def _count_buckets(keys: Hashes, sizes: Positions) -> None:
+def _fill_buckets(keys: Hashes, starts: Numbers, members: Numbers) -> None:
+    """A counting sort: bucket `b` gets the keys at `members[starts[b] : starts[b + 1]]`."""
     for key in keys:
-        sizes[_scale(key * _BUCKET_MIXER, len(sizes))] += 1
+        starts[_bucket(key, len(starts) - 1)] += 1
+    for bucket in range(1, len(starts)):
+        starts[bucket] += starts[bucket - 1]
+    for position, key in enumerate(keys):
+        own = _bucket(key, len(starts) - 1)
+        starts[own] -= 1
+        members[starts[own]] = position
 
 
 @compiled
-def _try_pilot(keys: Hashes, entries: Hashes, pilot: int, slots: Hashes) -> bool:
-    for placed, key in enumerate(keys):
-        slot = _slot(key, pilot, len(slots))
+def _try_pilot(keys: Hashes, rows: NDArray[np.uint32], members: Numbers, pilot: int, slots: Hashes) -> bool:
+    for placed, member in enumerate(members):
+        slot = _slot(keys[member], pilot, len(slots))
         if slots[slot] != ZERO:
-            for earlier in keys[:placed]:
-                slots[_slot(earlier, pilot, len(slots))] = ZERO
+            for earlier in members[:placed]:
+                slots[_slot(keys[earlier], pilot, len(slots))] = ZERO
             return False
-        slots[slot] = entries[placed]
+        slots[slot] = keys[member] & ~_ROW_MASK | rows[member]
     return True
 
 
 @compiled
-def _place_buckets(keys: Hashes, entries: Hashes, starts: Positions, buckets: Positions, index: HashIndex) -> bool:
+def _place_buckets(
+    keys: Hashes, rows: NDArray[np.uint32], starts: Numbers, members: Numbers, buckets: Positions, index: HashIndex
+) -> bool:
     for bucket in buckets:
-        start, stop, pilot = starts[bucket], starts[bucket + 1], 0
-        while not _try_pilot(keys[start:stop], entries[start:stop], pilot, index.slots):
+        pilot = 0
+        while not _try_pilot(keys, rows, members[starts[bucket] : starts[bucket + 1]], pilot, index.slots):
             pilot += 1
             if pilot == _PILOTS:
                 return False

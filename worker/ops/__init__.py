@@ -1,1 +1,1 @@
-"""What an operator sees of the process: logs and signals."""
+"""What an operator sees of the process: logs, signals and memory."""

@@ -29,6 +29,8 @@ _CONSUMER = {
 }
 _PRODUCER = {
     "enable_idempotence": True,
+    # Splitting a batch that is too large reuses sequence numbers, which is only safe with none other in flight.
+    "max_in_flight_requests_per_connection": 1,
     "delivery_timeout_ms": 2**31 - 1,
     # send() ends with a flush, so waiting costs nothing and fills the batches.
     "linger_ms": 100,
@@ -143,6 +145,7 @@ class Consumer:
     def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
         # It hands over whole fetches, which fill by themselves while the previous batch is handled: no need to linger.
         try:
+            self._finish_joining()
             found = self._consumer.poll(timeout_ms=timeout * 1000, max_records=limit)
         except errors.CorruptRecordError as failure:
             advice = "if a header's name is not UTF-8, --client confluent can get past it"
@@ -157,6 +160,13 @@ class Consumer:
             for (topic, partition), messages in found.items()
             for message in messages
         ]
+
+    def _finish_joining(self) -> None:
+        """kafka-python 3.0 drops a join that completes between two polls, and may then never read again."""
+        coordinator = self._consumer._coordinator
+        if self._consumer.subscription() and (coordinator.rejoining or coordinator.need_rejoin()):
+            coordinator.request_rejoin()
+            coordinator.ensure_active_group(timeout_ms=_REQUEST_MS / 2)
 
     def commit(self, offsets: Offsets) -> None:
         self._uncommitted.update(offsets)
@@ -205,7 +215,8 @@ class Producer:
         while waiting := sum(not delivery.is_done for delivery in deliveries):
             if time.monotonic() - started > REQUEST_SECONDS:
                 log.warning("Kafka has not acknowledged %d records for %.0f s", waiting, time.monotonic() - started)
-            with suppress(errors.KafkaTimeoutError):
+            # It raises UnknownError when a batch that it waits for is split for being too large.
+            with suppress(errors.KafkaTimeoutError, errors.UnknownError):
                 self._producer.flush(REQUEST_SECONDS)
         refused = [position for position, delivery in enumerate(deliveries) if delivery.failed()]
         for position in refused:

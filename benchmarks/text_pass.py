@@ -1,0 +1,98 @@
+"""CPU time from text to label: Triagem, which also detects the language, beside scikit-learn and fastText.
+
+python -m benchmarks.text_pass [--corpora DIR]
+"""
+
+import argparse
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import fasttext
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
+from benchmarks.harness import cpu_seconds, machine, train_quietly
+from trainer.stopwords import stopwords
+from worker.bundles.live import LiveBundles
+from worker.models.classifier import best_guess
+
+CORPORA = {"port10": "pt", "newsgroups_bydate": "en"}
+BATCH = 2000
+ROUNDS = 7
+
+Labeller = Callable[[list[str]], Sequence[str | None]]
+
+
+def clean(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
+
+
+def triagem_labeller(data: Path, ngrams: int, volume: Path) -> Labeller:
+    train_quietly([data], bundles=volume, model="tfidf-svm", ngrams=ngrams)
+    classifier = LiveBundles(volume).classifier
+    return lambda texts: [best_guess(answer) for answer in classifier.classify(texts).answers["topic"]]
+
+
+def scikit_learn_labeller(texts: list[str], labels: list[str], language: str, ngrams: int) -> Labeller:
+    # min_df keeps its table of pairs about as small as ours. Stripping accents would only slow it.
+    vectorizer = TfidfVectorizer(
+        sublinear_tf=True,
+        stop_words=clean(" ".join(stopwords(language))).split(),
+        ngram_range=(1, ngrams),
+        min_df=ngrams,
+    )
+    model = make_pipeline(vectorizer, LinearSVC()).fit(texts, labels)
+    return lambda batch: list(model.predict(batch))
+
+
+def fasttext_labeller(texts: list[str], labels: list[str], ngrams: int, scratch: Path) -> Labeller:
+    names = sorted(set(labels))
+    lines = scratch / "fasttext.txt"
+    lines.write_text("".join(f"__label__{names.index(n)} {clean(t)}\n" for t, n in zip(texts, labels, strict=True)))
+    model = fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=1, verbose=0)
+    by_tag = {f"__label__{position}": name for position, name in enumerate(names)}
+    return lambda batch: [by_tag[tags[0]] for tags in model.predict(batch)[0]]
+
+
+def in_batches(labeller: Labeller, texts: list[str]) -> list[str | None]:
+    return [label for start in range(0, len(texts), BATCH) for label in labeller(texts[start : start + BATCH])]
+
+
+def compare(folder: Path, corpus: str, ngrams: int, scratch: Path) -> None:
+    training, test = read_rows(folder, corpus, "train"), read_rows(folder, corpus, "test")
+    texts, labels = [full_text(row) for row in training], [row["label"] for row in training]
+    unseen = [full_text(row) for row in test]
+    ours = triagem_labeller(folder / corpus / "train.jsonl.gz", ngrams, scratch / "bundles")
+    contenders = {
+        "Triagem": partial(in_batches, ours, unseen),
+        "scikit-learn": partial(in_batches, scikit_learn_labeller(texts, labels, CORPORA[corpus], ngrams), unseen),
+        "fastText": partial(in_batches, fasttext_labeller(texts, labels, ngrams, scratch), list(map(clean, unseen))),
+    }
+    seconds = cpu_seconds(contenders, ROUNDS)
+    cells = []
+    for name, contender in contenders.items():
+        accuracy = np.mean([guess == row["label"] for guess, row in zip(contender(), test, strict=True)])
+        ratio = "" if name == "Triagem" else f", **{seconds[name] / seconds['Triagem']:.1f}×**"
+        cells.append(f"{seconds[name] / len(test) * 1e6:.1f} µs{ratio} ({accuracy:.1%})")
+    print(f"| {corpus} | {'words' if ngrams == 1 else 'words and pairs'} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
+    folder = parser.parse_args().corpora
+    print(f"{machine()}\n\n| Corpus | Terms | Triagem | scikit-learn | fastText |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for ngrams in (1, 2):
+            for corpus in CORPORA:
+                compare(folder, corpus, ngrams, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from benchmarks.corpora import DEFAULT_FOLDER
+from benchmarks.harness import train_quietly
+from deploy.local_kafka import LocalKafka, missing_tools
+from tests.support.commands import Workers
+from tests.support.kafka import Topics
+from triagem.demo.tour import TASKS, TRAINING_FILES
+from worker.bundles.live import LiveBundles
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("TRIAGEM_")]:
+    del os.environ[name]
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--corpora", type=Path, default=DEFAULT_FOLDER, help="the folder of public corpora")
+
+
+@pytest.fixture(scope="session")
+def corpora(request):
+    folder = request.config.getoption("corpora")
+    if not folder.is_dir():
+        unavailable(f"no corpora in {folder}; see docs/development.md")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def java():
+    if missing := missing_tools():
+        unavailable(f"real Kafka needs Java 17 and Maven; not found: {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session")
+def kafka(java):
+    with LocalKafka() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def topics(kafka):
+    return Topics(kafka.brokers, uuid.uuid4().hex[:8]).create()
+
+
+@pytest.fixture(params=["confluent", "kafka-python"])
+def client_name(request):
+    return request.param
+
+
+@pytest.fixture
+def workers(tmp_path):
+    with Workers(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def sample_volume(tmp_path_factory):
+    """Both tasks in both languages, from the demo's sample. Tests that change a volume use `volume`."""
+    root = tmp_path_factory.mktemp("sample")
+    for task in TASKS:
+        train_quietly(TRAINING_FILES, bundles=root, task=task, label_field=task)
+    return root
+
+
+@pytest.fixture
+def volume(sample_volume, tmp_path):
+    return shutil.copytree(sample_volume, tmp_path / "volume")
+
+
+@pytest.fixture
+def empty_volume(sample_volume, tmp_path):
+    """Only the detector, which is slow to build."""
+    return shutil.copytree(sample_volume / "_language", tmp_path / "empty" / "_language").parent
+
+
+@pytest.fixture(scope="session")
+def classifier(sample_volume):
+    return LiveBundles(sample_volume).classifier
+
+
+@pytest.fixture(scope="session")
+def long_volume(sample_volume, corpora, tmp_path_factory):
+    """Default models from port10 and newsgroups_bydate."""
+    root = tmp_path_factory.mktemp("long")
+    shutil.copytree(sample_volume / "_language", root / "_language")
+    train_quietly([corpora / name / "train.jsonl.gz" for name in ("port10", "newsgroups_bydate")], bundles=root)
+    return root

@@ -1,0 +1,90 @@
+"""A test's own topics, written and read with plain confluent-kafka and none of Triagem's code."""
+
+from contextlib import closing
+
+import orjson
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.support.commands import wait_until
+
+PT = "O time venceu o jogo de ontem com dois gols e a torcida comemorou o campeonato"
+EN = "The central bank raised interest rates again as inflation hit the markets"
+
+
+def documents(count, start=0):
+    """(key, value) pairs, in the two languages by turns."""
+    return [(f"d{n}", orjson.dumps({"id": f"d{n}", "text": (PT, EN)[n % 2]})) for n in range(start, start + count)]
+
+
+def text_headers(message):
+    return {name: value.decode() for name, value in message.headers()}
+
+
+class Topics:
+    def __init__(self, brokers, name, partitions=3, config=None):
+        self.brokers, self.group, self.partitions = brokers, name, partitions
+        self.raw, self.labelled, self.dead = f"{name}.raw", f"{name}.labelled", f"{name}.dead"
+        self.config = {"bootstrap.servers": brokers, "log_level": 0, **(config or {})}
+
+    def create(self, **configs):
+        """`configs` are topic settings, under `raw`, `labelled` or `dead`."""
+        admin = AdminClient(self.config)
+        wanted = [
+            NewTopic(getattr(self, role), self.partitions, config=configs.get(role, {}))
+            for role in ("raw", "labelled", "dead")
+        ]
+        for created in admin.create_topics(wanted).values():
+            created.result()
+        wait_until(lambda: {self.raw, self.labelled, self.dead} <= set(admin.list_topics(timeout=10).topics))
+        return self
+
+    def options(self):
+        topics = ["--input-topic", self.raw, "--output-topic", self.labelled, "--dead-letter-topic", self.dead]
+        return ["--brokers", self.brokers, "--group", self.group, *topics]
+
+    def producer(self, **config):
+        defaults = {"enable.idempotence": True, "message.max.bytes": 50 << 20, "partitioner": "murmur2_random"}
+        return Producer(self.config | defaults | config)
+
+    def send(self, records, config=None, **options):
+        failures = []
+        producer = self.producer(on_delivery=lambda error, _: error and failures.append(error), **(config or {}))
+        for key, value in records:
+            while len(producer) > 50_000:
+                producer.poll(0.05)
+            producer.produce(self.raw, value, key, **options)
+        assert producer.flush(120) == 0
+        assert not failures
+
+    def _consumer(self, group):
+        return closing(Consumer(self.config | {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 20,
+                                               "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}))  # fmt: skip
+
+    def scan(self, topic):
+        """Every committed record that is there now."""
+        with self._consumer("checker") as consumer:
+            unfinished = set(consumer.list_topics(topic, timeout=30).topics[topic].partitions)
+            consumer.assign([TopicPartition(topic, partition, -2) for partition in unfinished])
+            while unfinished:
+                for message in consumer.consume(10_000, 0.05):
+                    if not message.error():
+                        yield message
+                    elif message.error().code() == KafkaError._PARTITION_EOF:
+                        unfinished.discard(message.partition())
+
+    def read(self, topic):
+        return list(self.scan(topic))
+
+    def events(self):
+        return [orjson.loads(message.value()) for message in self.scan(self.labelled) if message.value()]
+
+    def committed(self):
+        """How far the group has committed, summed over the partitions."""
+        with self._consumer(self.group) as consumer:
+            wanted = [TopicPartition(self.raw, partition) for partition in range(self.partitions)]
+            return sum(max(found.offset, 0) for found in consumer.committed(wanted, 60))
+
+    def wait_for_commit(self, count, worker):
+        wait_until(lambda: worker.poll() is not None or self.committed() >= count)
+        assert self.committed() == count, worker.logs()

@@ -1,0 +1,114 @@
+"""The text pass in plain Python, on strings. Property tests hold the compiled pass to it."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from html.entities import html5
+from itertools import pairwise
+
+MASK = 2**64 - 1
+BLANK = r"[\x00- ]"
+NAME = r"[a-z][a-z0-9]*+(?:[-:][a-z0-9]*+)*+"
+TAG_REST = rf"(?:[\x00- /]*|{BLANK}[^<>]*=[^<>]*)>"
+BBCODE = "b|i|u|s|url|img|quote|code|color|size|font|center|left|right|list|spoiler|email|youtube|table|tr|td"
+MARKUP = re.compile(
+    rf"""<!--(?:(?!<!--).)*?-->
+       | <(script|style){TAG_REST}(?:(?!<\1(?![a-z0-9])).)*?(?=</\1(?![a-z0-9]))
+       | </?{NAME}{TAG_REST}
+       | <[!?][a-z][^<>]*>
+       | \[/?(?:{BBCODE})(?:=[^\[\]]*)?\]""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+ENTITY = re.compile(r"&(?:#([0-9]{1,8})|#x([0-9a-f]{1,8})|([a-z0-9]+));", re.ASCII | re.IGNORECASE)
+NAMED = {name[:-1].lower(): text for name, text in sorted(html5.items()) if name.endswith(";") and len(text) == 1}
+LINK_REST = re.compile(r'[^\x00- <>"\[\])]*')
+LETTERS = {"Lu", "Ll", "Lt", "Lo", "Nd"}
+
+
+def next_character(text, position):
+    """Markup reads as a space, and an entity as the character that it stands for."""
+    if markup := MARKUP.match(text, position):
+        return " ", markup.end()
+    if entity := ENTITY.match(text, position):
+        decimal, hexadecimal, name = entity.groups()
+        code_point = ord(NAMED.get(name.lower(), "\0")) if name else int(decimal) if decimal else int(hexadecimal, 16)
+        if code_point:
+            return chr(min(code_point, 0x10FFFF)), entity.end()
+    return text[position], position + 1
+
+
+def words(text):
+    found, word, position = [], "", 0
+    while position < len(text):
+        scheme = word in ("http", "https", "ftp") and text.startswith("://", position)
+        if scheme or (word == "www" and text[position] == "."):
+            word, position = "", LINK_REST.match(text, position).end()
+            continue
+        character, position = next_character(text, position)
+        category = unicodedata.category(character) if ord(character) < 0x20000 else "Cn"
+        if category in LETTERS:
+            decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+            letters = "".join(part for part in decomposed if unicodedata.category(part) in LETTERS)
+            if re.match("[\u3040-\u30ff\u3400-\u9fff]", letters):
+                found += [word, letters]
+                word = ""
+            else:
+                word += letters
+        elif category not in ("Mn", "Mc", "Me", "Cf"):
+            found.append(word)
+            word = ""
+    return [word for word in [*found, word] if word]
+
+
+def word_hash(word):
+    total = 0
+    for letter in word:
+        value = ord(letter) * 0x9E3779B97F4A7C15 & MASK
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 & MASK
+        value = (value ^ value >> 27) * 0x94D049BB133111EB & MASK
+        value ^= value >> 31
+        total = (total * 5 + (value >> 24 << 24 if letter in "0123456789" else value)) & MASK
+    return total
+
+
+def term_hash(term):
+    if isinstance(term, str):
+        return word_hash(term)
+    mixed = word_hash(term[0]) * 0x9FB21C651E98DF25 & MASK
+    return ((mixed << 32 | mixed >> 32) + word_hash(term[1])) & MASK
+
+
+def terms(text, stopwords, ngrams):
+    dropped = set(words(" ".join(stopwords)))
+    kept = [word for word in words(text) if word not in dropped]
+    return kept + list(pairwise(kept)) if ngrams == 2 else kept
+
+
+def probabilities(terms, idf, weights, bias):
+    """`idf` and `weights` are dicts by term."""
+    vector = {term: (1 + math.log(count)) * idf[term] for term, count in Counter(terms).items() if term in idf}
+    length = math.hypot(*vector.values())
+    margins = [
+        own + sum(value / length * weights[term][label] for term, value in vector.items())
+        for label, own in enumerate(bias)
+    ]
+    return [math.exp(margin) / sum(map(math.exp, margins)) for margin in margins]
+
+
+def language(text, evidence, codes):
+    """`evidence` gives each word's steps for each of `codes`. Returns the code and the confidence."""
+
+    def weigh(sample):
+        counted = [word for word in sample if not re.fullmatch("[0-9]+", word)]
+        totals = [sum(evidence[word][at] for word in counted if word in evidence) for at in range(len(codes))]
+        return [*totals, 40 * len(counted)], len(counted)
+
+    found = words(text)
+    totals, count = weigh(found[:: max(len(found) // 32, 1)])
+    if sorted(totals)[-1] - sorted(totals)[-2] < 16 * 32:
+        totals, count = weigh(found)
+    best = totals.index(max(totals))
+    if not count or best == len(codes):
+        return "und", 0
+    return codes[best], 1 / sum(math.exp((total - max(totals)) / 8 / max(count / 6, 1)) for total in totals)

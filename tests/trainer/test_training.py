@@ -1,0 +1,160 @@
+import gzip
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from benchmarks.corpora import full_text, read_rows
+from benchmarks.harness import train_quietly
+from schemas.errors import TriagemError
+from tests.support import reference
+from tests.support.commands import json_lines, parse_lines
+from trainer import publishing
+from trainer.corpus import Corpus
+from trainer.features import feature_matrix, fit_tfidf
+from trainer.stopwords import stopwords
+from trainer.validation import held_out_folds
+from triagem.demo.tour import TRAINING_FILES
+from worker.bundles.live import LiveBundles
+from worker.bundles.volume import Volume
+from worker.models.classifier import best_guess
+from worker.models.tfidf import Terms
+from worker.text.tokens import tokenize
+
+PT_ROWS, EN_ROWS = (
+    [{"text": row["text"], "label": row["topic"]} for row in parse_lines(path.read_bytes())] for path in TRAINING_FILES
+)
+
+
+@pytest.fixture
+def train(empty_volume, tmp_path):
+    def run(rows, name="data.jsonl", **settings):
+        (tmp_path / name).write_bytes(rows if isinstance(rows, bytes) else json_lines(rows))
+        results, notes = train_quietly([tmp_path / name], bundles=empty_volume, **settings)
+        return {result.manifest.language: result.manifest for result in results}, "\n".join(notes)
+
+    return run
+
+
+def test_the_features_are_those_of_scikit_learn():
+    texts, dropped = [row["text"] for row in PT_ROWS], stopwords("pt")
+    tokens, documents = tokenize(texts), np.arange(len(texts))
+    ours = feature_matrix(fit_tfidf(Terms.without(dropped, 2), tokens, documents, 5), tokens, documents)
+    vectorizer = TfidfVectorizer(sublinear_tf=True, analyzer=lambda text: map(str, reference.terms(text, dropped, 2)))
+    theirs = vectorizer.fit_transform(texts)
+    assert ours.shape == theirs.shape
+    assert np.allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["tfidf-svm", "tfidf-logreg"])
+@pytest.mark.parametrize("classes", [{"sport", "health"}, {"sport", "health", "economy"}], ids=len)
+def test_each_language_gets_a_model_that_labels_unseen_rows(train, empty_volume, model, classes):
+    rows = [row for row in PT_ROWS + EN_ROWS if row["label"] in classes]
+    manifests, _ = train([row for at, row in enumerate(rows) if at % 5], model=model)
+    assert {language: manifest.recipe for language, manifest in manifests.items()} == {"pt": model, "en": model}
+    answers = LiveBundles(empty_volume).classifier.classify([row["text"] for row in rows[::5]]).answers["topic"]
+    assert np.mean([best_guess(a) == row["label"] for a, row in zip(answers, rows[::5], strict=True)]) > 0.85
+
+
+def test_scores_are_calibrated_and_negation_counts(corpora, empty_volume):
+    train_quietly([corpora / "b2w_10k" / "train.jsonl.gz"], bundles=empty_volume)
+    classifier, rows = LiveBundles(empty_volume).classifier, read_rows(corpora, "b2w_10k", "test")
+    answers = classifier.classify([full_text(row) for row in rows]).answers["topic"]
+    labelled = [(a["labels"][0], row["label"]) for a, row in zip(answers, rows, strict=True) if a["labels"]]
+    scores, right = np.array([(label["score"], label["name"] == truth) for label, truth in labelled]).T
+    bins = np.minimum(scores * 10, 9).astype(int)
+    assert np.abs(np.bincount(bins, scores - right)).sum() / len(scores) < 0.05
+    answers = classifier.classify(["gostei do produto", "não gostei do produto"]).answers["topic"]
+    assert [best_guess(answer) for answer in answers] == ["positive", "negative"]
+
+
+def test_the_same_rows_give_the_same_model_however_they_are_saved(train):
+    clean = train(PT_ROWS)[0]["pt"]
+    awkward = b"\xef\xbb\xbf" + json_lines(PT_ROWS).replace(b"\n", b"\r\n\r\n").rstrip()
+    assert train(awkward)[0]["pt"].checksums == clean.checksums
+    assert train(gzip.compress(awkward), "data.jsonl.gz")[0]["pt"].checksums == clean.checksums
+
+
+def test_a_few_rows_of_another_language_get_no_model(train):
+    manifests, notes = train(PT_ROWS + EN_ROWS[:20])
+    assert list(manifests) == ["pt"]
+    assert "No model for en" in notes
+
+
+def test_a_stated_language_takes_every_row(train):
+    manifests, _ = train(PT_ROWS[:50] + EN_ROWS[:50], language="en")
+    assert {language: sum(manifest.label_counts) for language, manifest in manifests.items()} == {"en": 100}
+
+
+def test_rows_that_cannot_be_used_are_reported(train):
+    extra = [{"text": PT_ROWS[0]["text"], "label": label} for label in ("lonely", " ", None)]
+    manifests, notes = train([*PT_ROWS, *extra, {"text": "123", "label": "sport"}])
+    assert sum(manifests["pt"].label_counts) == len(PT_ROWS)
+    for expected in (
+        "2 rows with no label",
+        "1 rows with no words",
+        "one example, which cannot be validated: 'lonely'",
+    ):
+        assert expected in notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (b"", "is empty"),
+        (json_lines(PT_ROWS[:3]) + b'{"text": \n', "line 4: the value is not JSON"),
+        ([{"text": "um texto", "tema": "a"}], "its fields are 'text', 'tema'"),
+        ([{"text": "um texto", "label": {"a": 1}}], "the label is an object"),
+        ([row for row in PT_ROWS if row["label"] == "sport"], "two classes .* only 'sport' has"),
+        ([{"text": "El gobierno y los precios de la vivienda", "label": "a"}], r"not in en or pt \(found: es"),
+    ],
+    ids=range(6),
+)
+def test_data_that_cannot_be_trained_on_is_refused_with_the_cause(train, empty_volume, rows, cause):
+    with pytest.raises(TriagemError, match=cause):
+        train(rows)
+    assert Volume(empty_volume).live_tasks() == []
+
+
+def test_copies_of_a_text_never_straddle_a_fold():
+    prints = np.arange(300, dtype=np.uint64) % 100
+    folds = held_out_folds(Corpus("pt", ["a", "b"], tokenize([]), np.arange(300), np.arange(300) % 2, prints), 0)
+    assert sorted(np.concatenate(folds)) == list(range(300))
+    assert [len(set(prints[fold])) for fold in folds] == [20] * 5
+
+
+def test_publishing_one_language_keeps_the_other_and_the_history(train, empty_volume):
+    first, second = train(PT_ROWS + EN_ROWS)[0], train(PT_ROWS)[0]
+    stored = train(PT_ROWS, promote=False)[0]["pt"]
+    pointer = Volume(empty_volume).pointer("topic")
+    assert pointer.live == {"en": first["en"].version, "pt": second["pt"].version}
+    assert [release.versions["pt"] for release in pointer.history] == [first["pt"].version, second["pt"].version]
+    assert (empty_volume / "topic" / "pt" / stored.version / "manifest.json").exists()
+
+
+def test_a_trainer_that_fails_midway_changes_nothing_live(train, empty_volume, monkeypatch):
+    train(PT_ROWS + EN_ROWS)
+    before, write = Volume(empty_volume).pointer("topic"), publishing._write_synced
+
+    def fill_the_disk(path, content):
+        if path.parts[-3] == "pt" and path.name == "manifest.json":
+            raise OSError("no space left")
+        write(path, content)
+
+    monkeypatch.setattr(publishing, "_write_synced", fill_the_disk)
+    with pytest.raises(OSError, match="no space"):
+        train(PT_ROWS + EN_ROWS)
+    assert Volume(empty_volume).pointer("topic") == before
+    assert [path.name for path in (empty_volume / "topic" / "pt").iterdir()] == [before.live["pt"]]
+
+
+def test_trainers_that_publish_at_once_all_count(tmp_path):
+    languages = [f"a{letter}" for letter in "abcdefghijklmnop"]
+    with ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(
+                lambda code: publishing.promote(Volume(tmp_path), "t", {code: publishing.new_version()}), languages
+            )
+        )
+    assert sorted(Volume(tmp_path).pointer("t").live) == languages

@@ -1,0 +1,74 @@
+import subprocess
+
+import orjson
+import pytest
+
+from schemas.events import Event
+from tests.support.commands import TRIAGEM, complaint_of, json_lines, output_of, parse_lines, triagem
+from tests.support.kafka import EN, PT
+from triagem.cli import COMMANDS
+from triagem.demo.tour import TRAINING_FILES
+
+SPANISH = "El gobierno anunció ayer que los precios siguen subiendo en todo el país"
+
+
+def test_train_prints_its_scores_and_what_went_live(empty_volume):
+    arguments = ["--bundles", empty_volume, "--task", "mood", "--label-field", "sentiment", "--ngrams", 2]
+    printed = output_of("train", *TRAINING_FILES, *arguments).decode()
+    assert printed.count("chosen") == 2
+    for language, version in orjson.loads((empty_volume / "mood" / "live.json").read_bytes())["live"].items():
+        assert f"Live: {empty_volume}/mood/{language}/{version}" in printed
+
+
+def test_evaluate_counts_every_document_and_no_guess_is_wrong(sample_volume, tmp_path):
+    rows = [(PT, "sport"), (EN, "economy"), (EN, "[red]sport"), (SPANISH, "economy")]
+    (data := tmp_path / "data.jsonl").write_bytes(json_lines({"text": text, "label": label} for text, label in rows))
+    command = ["evaluate", data, "--bundles", sample_volume, "--task", "topic"]
+    scores = orjson.loads(output_of(*command, "--json"))
+    assert [scores[name] for name in ("accuracy", "micro_f1", "macro_f1", "coverage")] == [0.5, 0.5, 0.5, 0.75]
+    assert orjson.loads(output_of(*command, "--json", "--language", "pt"))["languages"] == {"pt": 4}
+    assert b"[red]sport" in output_of(*command)
+
+
+def test_classify_keeps_the_order_and_reports_bad_lines(sample_volume):
+    lines = json_lines([{"id": "a", "text": EN}, {"body": PT}, {"title": PT}])
+    result = triagem("classify", "--bundles", sample_volume, "--task", "topic", stdin=lines)
+    events = [Event.model_validate(event) for event in parse_lines(result.stdout)]
+    assert [(e.id, e.source.offset, e.language.code, list(e.tasks)) for e in events] == [
+        ("a", 1, "en", ["topic"]),
+        ("stdin:0:3", 3, "pt", ["topic"]),
+    ]
+    assert result.returncode == 1
+    assert b"stdin, line 2: no text in 'text' or 'title'; the fields are 'body'" in result.stderr
+
+
+def test_classify_answers_a_line_before_its_input_ends(sample_volume):
+    command = [*TRIAGEM, "classify", "--bundles", sample_volume]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(json_lines([{"id": "a", "text": PT}]))
+        assert orjson.loads(process.stdout.readline())["id"] == "a"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("nonsense", "No such command"),
+        ("classify --colour", "No such option"),
+        ("classify", "--bundles is required (or set TRIAGEM_BUNDLES)"),
+        ("classify --bundles {volume}/absent", "there is no folder"),
+        ("classify --bundles {volume} --task colour", "which has sentiment, topic"),
+        ("classify absent.jsonl --bundles {volume}", "cannot read absent.jsonl"),
+        ("train {data} --bundles {volume} --task ../up", "--task: "),
+        ("train {data} --bundles {volume} --task t --model deep", "there is no model 'deep'"),
+        ("run --bundles {volume} --brokers unused --batch-records 0", "--batch-records: "),
+        ("run --bundles {volume} --brokers unused --output-topic documents.raw", "must all differ"),
+        ("run --bundles {volume} --brokers unused --kafka acks=0", "acks cannot be set"),
+    ],
+)
+def test_a_mistake_gets_one_line_with_the_cause(sample_volume, arguments, cause):
+    assert cause in complaint_of(*arguments.format(volume=sample_volume, data=TRAINING_FILES[0]).split())
+
+
+def test_help_lists_every_command():
+    printed = output_of("--help").decode()
+    assert all(f"  {name} " in printed for name in COMMANDS)

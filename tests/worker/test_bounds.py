@@ -1,0 +1,25 @@
+"""Compiled code checks no bounds, so its property tests run again with the checks on."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def run_checked(*arguments):
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    return subprocess.run(
+        [sys.executable, *arguments], env=checked, capture_output=True, text=True, cwd=HERE.parents[1]
+    )
+
+
+def test_the_compiled_pass_stays_inside_its_arrays():
+    result = run_checked("-m", "pytest", "-q", HERE / "text", HERE / "models" / "test_compiled_models.py")
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_checks_are_really_on():
+    overrun = "import numpy; from worker.models.linear import softmax; softmax(numpy.zeros(0, 'f4'))"
+    assert "IndexError" in run_checked("-c", overrun).stderr

@@ -1,0 +1,114 @@
+import orjson
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from schemas.events import Document, Event
+from schemas.settings import LabellingSettings
+from tests.support.kafka import PT
+from worker.decoding import MAX_RECORD_BYTES
+from worker.pipeline import Pipeline
+from worker.records import BadRecordError, Record, split_by_bytes
+
+GOOD = orjson.dumps({"id": "a", "text": PT})
+
+
+@pytest.fixture(scope="module")
+def label(classifier):
+    def run(value, key=None, **settings):
+        pipeline = Pipeline(LabellingSettings(bundles=".", **settings))
+        neighbour = Record("in", 2, 6, GOOD)
+        before, outcome, after = pipeline.label([neighbour, Record("in", 2, 7, value, key), neighbour], classifier)
+        assert repr(before) == repr(after)
+        return Event.model_validate_json(outcome[1], strict=True) if isinstance(outcome, tuple) else outcome
+
+    return run
+
+
+def test_an_event_follows_the_contract(label):
+    event = label(GOOD)
+    assert (event.id, event.language.code) == ("a", "pt")
+    assert event.source.model_dump() == {"topic": "in", "partition": 2, "offset": 7}
+    assert set(event.tasks) == {"topic", "sentiment"}
+    assert event.tasks["topic"].labels[0].name == "sport"
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "cause"),
+    [
+        (b'{"text":', "invalid_json", "at character"),
+        (b"\xff\xfe", "invalid_encoding", "UTF-8"),
+        ('{"text": "ação"}'.encode("cp1252"), "invalid_encoding", "UTF-8"),
+        (b"[]", "not_an_object", "an array"),
+        (b'{"text": 7}', "wrong_type", "'text' is a number"),
+        (b'{"text": "a", "id": {}}', "wrong_type", "'id' is an object"),
+        (b"", "empty_value", "empty"),
+        (None, "empty_value", "empty"),
+        (b'{"body": "a", "url": "b"}', "missing_text", "'body', 'url'"),
+        (b"\0\0\0\0\x07\x06abc", "unsupported_format", "Avro or Protobuf"),
+        pytest.param(b'{"a":' + b"[" * 5000 + b"]" * 5000 + b"}", "too_deep", "1024", id="deep"),
+        pytest.param(b" " * (MAX_RECORD_BYTES + 1), "record_too_large", "16,777,216", id="large"),
+    ],
+)
+def test_a_record_that_is_no_document_says_why(label, value, code, cause):
+    problem = label(value)
+    assert problem.code == code
+    assert cause in str(problem)
+
+
+@pytest.mark.parametrize("value", [b"\xef\xbb\xbf" + GOOD, b"\0\0\1\x86\xa1" + GOOD, GOOD[:-1] + b',"title":null}'])
+def test_wrapped_json_is_labelled_as_usual(label, value):
+    assert label(value) == label(GOOD)
+
+
+@pytest.mark.parametrize(
+    ("field", "key", "expected"),
+    [
+        (b'"n-1"', b"k", "n-1"),
+        (b"0", b"k", "0"),
+        (b"123456789012345678901234567890", None, "123456789012345678901234567890"),
+        (b"null", "chave-é".encode(), "chave-é"),
+        (b'""', b"\xff\x00", "ff00"),
+        (b"null", None, "in:2:7"),
+    ],
+)
+def test_the_id_is_the_field_or_the_key_or_the_position(label, field, key, expected):
+    assert label(b'{"title": "a", "id": %s}' % field, key).id == expected
+
+
+def test_a_key_without_a_value_is_a_tombstone(label):
+    assert label(None, b"k") is None
+
+
+def test_fields_are_named_by_dotted_path(label):
+    start, end = PT.split(" com ")
+    value = orjson.dumps({"meta": {"uid": "a"}, "post": {"parts": [start]}, "post.more": f"com {end}"})
+    assert label(value, id_field="meta.uid", text_field=["post.parts.0", "post.more"]) == label(GOOD)
+
+
+json_values = st.none() | st.booleans() | st.integers(-9, 9) | st.text(max_size=5) | st.just([]) | st.just({})
+
+
+@given(st.dictionaries(st.sampled_from(["id", "title", "text", "other"]), json_values).map(orjson.dumps))
+def test_the_hot_path_accepts_exactly_what_the_contract_does(label, value):
+    try:
+        Document.model_validate_json(value)
+    except ValidationError:
+        assert isinstance(label(value), BadRecordError)
+    else:
+        assert isinstance(label(value), Event)
+
+
+@given(st.binary(max_size=30) | st.binary(max_size=10).map(lambda inner: b'{"text":"%s"}' % inner))
+def test_any_bytes_give_an_event_or_a_reason(label, value):
+    assert isinstance(label(value), Event | BadRecordError)
+
+
+@given(st.lists(st.integers(0, 30)), st.integers(1, 40))
+def test_batches_keep_to_their_bytes_and_lose_nothing(sizes, limit):
+    records = [Record("in", 0, offset, b"x" * size) for offset, size in enumerate(sizes)]
+    batches = list(split_by_bytes(records, limit))
+    assert [record for batch in batches for record in batch] == records
+    assert all(len(batch) == 1 or 0 <= sum(len(record.value) for record in batch) <= limit for batch in batches)
+    assert all(batches)
