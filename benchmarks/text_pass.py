@@ -55,7 +55,8 @@ def fasttext_labeller(texts: list[str], labels: list[str], ngrams: int, scratch:
     names = sorted(set(labels))
     lines = scratch / "fasttext.txt"
     lines.write_text("".join(f"__label__{names.index(n)} {clean(t)}\n" for t, n in zip(texts, labels, strict=True)))
-    model = fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=1, verbose=0)
+    # With fewer than ten threads, fastText leaves part of its matrix uninitialised. Prediction uses one.
+    model = fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=12, verbose=0)
     by_tag = {f"__label__{position}": name for position, name in enumerate(names)}
     return lambda batch: [by_tag[tags[0]] for tags in model.predict(batch)[0]]
 

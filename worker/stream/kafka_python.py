@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -112,7 +112,7 @@ class KafkaClient:
         return Consumer(self._open(kafka.KafkaConsumer, {**_CONSUMER, "group_id": group}))
 
     def producer(self) -> "Producer":
-        return Producer(self._open(kafka.KafkaProducer, _PRODUCER))
+        return Producer(lambda: self._open(kafka.KafkaProducer, _PRODUCER))
 
 
 class _Listener(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
@@ -205,8 +205,9 @@ class Consumer:
 
 
 class Producer:
-    def __init__(self, producer: Any) -> None:
-        self._producer = producer
+    def __init__(self, open_producer: Callable[[], Any]) -> None:
+        self._open = open_producer
+        self._producer = open_producer()
 
     def send(self, messages: Sequence[Message]) -> list[int]:
         deliveries = [self._enqueue(message) for message in messages]
@@ -222,6 +223,9 @@ class Producer:
         for position in refused:
             if not isinstance(deliveries[position].exception, _TOO_LARGE):
                 raise StreamError(f"cannot write to {messages[position].topic}: {deliveries[position].exception}")
+        if refused:  # After one refusal by the broker, it fails everything.
+            self.close()
+            self._producer = self._open()
         return refused
 
     def _enqueue(self, message: Message) -> Any:
