@@ -20,7 +20,6 @@ from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
 from trainer.stopwords import stopwords
 from worker.bundles.live import LiveBundles
-from worker.models.classifier import best_guess
 
 CORPORA = {"port10": "pt", "newsgroups_bydate": "en"}
 BATCH = 2000
@@ -36,7 +35,7 @@ def clean(text: str) -> str:
 def triagem_labeller(data: Path, ngrams: int, volume: Path) -> Labeller:
     train_quietly([data], bundles=volume, model="tfidf-svm", ngrams=ngrams)
     classifier = LiveBundles(volume).classifier
-    return lambda texts: [best_guess(answer) for answer in classifier.classify(texts).answers["topic"]]
+    return lambda texts: classifier.classify(texts).answers["topic"].best_guesses()
 
 
 def scikit_learn_labeller(texts: list[str], labels: list[str], language: str, ngrams: int) -> Labeller:

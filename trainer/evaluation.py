@@ -12,7 +12,7 @@ from schemas.events import Status
 from schemas.settings import EvaluationSettings
 from trainer.examples import read_examples
 from worker.bundles.live import LiveBundles
-from worker.models.classifier import best_guess
+from worker.models.classifier import STATUSES
 
 
 class ClassScores(BaseModel):
@@ -43,22 +43,24 @@ def evaluate(data: Path, settings: EvaluationSettings) -> Evaluation:
     examples = read_examples([data], settings, settings.label_field)
     verdicts = classifier.classify(examples.texts, settings.language)
     answers = verdicts.answers[settings.task]
-    guesses = [best_guess(answer) or "" for answer in answers]
+    guesses = [guess or "" for guess in answers.best_guesses()]
     names = sorted({*examples.labels, *guesses} - {""})
     precision, recall, f1, support = precision_recall_fscore_support(
         examples.labels, guesses, labels=names, zero_division=0
     )
     accuracy = np.mean([guess == label for guess, label in zip(guesses, examples.labels, strict=True)])
-    statuses = Counter(answer["status"] for answer in answers)
+    statuses = Counter(STATUSES[status].value for status in answers.statuses.tolist())
     return Evaluation(
-        documents=len(answers),
+        documents=len(guesses),
         unlabelled=examples.unlabelled,
         accuracy=accuracy,
         macro_f1=f1.mean(),
         # With one label a document, and no guess counted as a wrong one, the two are the same.
         micro_f1=accuracy,
-        coverage=statuses[Status.OK] / len(answers),
-        languages=dict(Counter(verdicts.languages).most_common()),
+        coverage=statuses[Status.OK] / len(guesses),
+        languages=dict(
+            Counter(classifier.detector.codes[found] for found in verdicts.languages.tolist()).most_common()
+        ),
         statuses=dict(statuses.most_common()),
         classes={
             name: ClassScores(precision=precision[at], recall=recall[at], f1=f1[at], documents=support[at])

@@ -1,12 +1,13 @@
 """Records to labelled events: decode, classify, encode. Every command that labels goes through here."""
 
+import traceback
 from collections.abc import Sequence
 
-import orjson
-
-from schemas.events import SCHEMA_VERSION
+from schemas.errors import TriagemError
+from schemas.events import ErrorCode
 from schemas.settings import LabellingSettings
 from worker.decoding import DocumentReader
+from worker.encoding import EventEncoder
 from worker.models.classifier import Classifier
 from worker.records import BadRecordError, Record
 
@@ -14,14 +15,41 @@ from worker.records import BadRecordError, Record
 Outcome = tuple[str, bytes] | BadRecordError | None
 
 
+# If more than this many records of a batch fail, and most of it, then the fault is not theirs.
+_FEW_FAILURES = 3
+
+
 class Pipeline:
     def __init__(self, settings: LabellingSettings) -> None:
         self._reader = DocumentReader(settings)
+        self._encoder: EventEncoder | None = None
 
     def label(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
         """One outcome for each record, in order."""
+        try:
+            return self._label_together(records, classifier)
+        except Exception:  # No record may take its batch down, whatever it sets off.
+            _require_working(classifier)
+        outcomes = self._label_apart(records, classifier)
+        failures = [o for o in outcomes if isinstance(o, BadRecordError) and o.code == ErrorCode.UNPROCESSABLE]
+        if len(failures) > max(_FEW_FAILURES, len(records) // 2):
+            raise TriagemError(f"most records of a batch cannot be labelled, so they are not at fault: {failures[0]}")
+        return outcomes
+
+    def _label_apart(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
+        try:
+            return self._label_together(records, classifier)
+        except MemoryError:
+            raise
+        except Exception as error:
+            if len(records) == 1:
+                return [BadRecordError(ErrorCode.UNPROCESSABLE, f"labelling raised {_describe(error)}")]
+        middle = len(records) // 2
+        return self._label_apart(records[:middle], classifier) + self._label_apart(records[middle:], classifier)
+
+    def _label_together(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
         outcomes: list[Outcome] = [None] * len(records)
-        documents, texts = [], []
+        positions, ids, texts = [], [], []
         reader = self._reader
         for position, record in enumerate(records):
             if record.value is None and record.key:
@@ -33,19 +61,28 @@ class Pipeline:
                 # Its traceback would keep this frame, and so the whole batch, alive in a cycle.
                 outcomes[position] = problem.with_traceback(None)
             else:
-                documents.append((position, document_id))
+                positions.append(position)
+                ids.append(document_id)
                 texts.append(text)
 
-        verdicts = classifier.classify(texts)
-        answers = verdicts.answers.items()
-        for row, (position, document_id) in enumerate(documents):
-            record = records[position]
-            event = {
-                "schema_version": SCHEMA_VERSION,
-                "id": document_id,
-                "language": {"code": verdicts.languages[row], "confidence": verdicts.confidences[row]},
-                "tasks": {task: column[row] for task, column in answers},
-                "source": {"topic": record.topic, "partition": record.partition, "offset": record.offset},
-            }
-            outcomes[position] = document_id, orjson.dumps(event)
+        if self._encoder is None or self._encoder.classifier is not classifier:
+            self._encoder = EventEncoder(classifier)
+        events = self._encoder.encode(ids, [records[position] for position in positions], classifier.classify(texts))
+        for position, outcome in zip(positions, zip(ids, events, strict=True), strict=True):
+            outcomes[position] = outcome
         return outcomes
+
+
+def _require_working(classifier: Classifier) -> None:
+    for language in {language for models in classifier.tasks.values() for language in models}:
+        try:
+            verdicts = classifier.classify(["a plain text"], language)
+            EventEncoder(classifier).encode(["id"], [Record("topic", 0, 0, None)], verdicts)
+        except Exception as error:
+            raise TriagemError(f"the bundles for {language} fail on any text: {_describe(error)}") from None
+
+
+def _describe(error: Exception) -> str:
+    """Without its message, which may quote the document."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {place.name}, line {place.lineno}"

@@ -102,13 +102,17 @@ def language(text, evidence, codes):
     def weigh(sample):
         counted = [word for word in sample if not re.fullmatch("[0-9]+", word)]
         totals = [sum(evidence[word][at] for word in counted if word in evidence) for at in range(len(codes))]
-        return [*totals, 40 * len(counted)], len(counted)
+        best_mix = sum(max(evidence[word]) for word in counted if word in evidence)
+        return [*totals, 40 * len(counted)], len(counted), best_mix
 
     found = words(text)
-    totals, count = weigh(found[:: max(len(found) // 32, 1)])
-    if sorted(totals)[-1] - sorted(totals)[-2] < 16 * 32:
-        totals, count = weigh(found)
-    best = totals.index(max(totals))
+    stride = max(len(found) // 16, 1)
+    while True:
+        totals, count, best_mix = weigh(found[::stride])
+        best, (second, first) = totals.index(max(totals)), sorted(totals)[-2:]
+        if stride == 1 or (first - second >= 14 * 8 and best_mix - first <= 16 * count and best < len(codes)):
+            break
+        stride = max(stride // 4, 1)
     if not count or best == len(codes):
         return "und", 0
-    return codes[best], 1 / sum(math.exp((total - max(totals)) / 8 / max(count / 6, 1)) for total in totals)
+    return codes[best], 1 / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)

@@ -10,6 +10,7 @@ from benchmarks.harness import train_quietly
 from schemas.errors import TriagemError
 from tests.support import reference
 from tests.support.commands import json_lines, parse_lines
+from tests.support.events import labels_for
 from trainer import publishing
 from trainer.corpus import Corpus
 from trainer.features import feature_matrix, fit_tfidf
@@ -18,7 +19,6 @@ from trainer.validation import held_out_folds
 from triagem.demo.tour import TRAINING_FILES
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
-from worker.models.classifier import best_guess
 from worker.models.tfidf import Terms
 from worker.text.tokens import tokenize
 
@@ -54,19 +54,18 @@ def test_each_language_gets_a_model_that_labels_unseen_rows(train, empty_volume,
     manifests, _ = train([row for at, row in enumerate(rows) if at % 5], model=model)
     assert {language: manifest.recipe for language, manifest in manifests.items()} == {"pt": model, "en": model}
     answers = LiveBundles(empty_volume).classifier.classify([row["text"] for row in rows[::5]]).answers["topic"]
-    assert np.mean([best_guess(a) == row["label"] for a, row in zip(answers, rows[::5], strict=True)]) > 0.85
+    assert np.mean(np.equal(answers.best_guesses(), [row["label"] for row in rows[::5]])) > 0.85
 
 
 def test_scores_are_calibrated_and_negation_counts(corpora, empty_volume):
     train_quietly([corpora / "b2w_10k" / "train.jsonl.gz"], bundles=empty_volume)
     classifier, rows = LiveBundles(empty_volume).classifier, read_rows(corpora, "b2w_10k", "test")
-    answers = classifier.classify([full_text(row) for row in rows]).answers["topic"]
-    labelled = [(a["labels"][0], row["label"]) for a, row in zip(answers, rows, strict=True) if a["labels"]]
-    scores, right = np.array([(label["score"], label["name"] == truth) for label, truth in labelled]).T
+    labelled = zip(labels_for(classifier, map(full_text, rows)), rows, strict=True)
+    scores, right = np.array([(own[0].score, own[0].name == row["label"]) for own, row in labelled if own]).T
     bins = np.minimum(scores * 10, 9).astype(int)
     assert np.abs(np.bincount(bins, scores - right)).sum() / len(scores) < 0.05
     answers = classifier.classify(["gostei do produto", "não gostei do produto"]).answers["topic"]
-    assert [best_guess(answer) for answer in answers] == ["positive", "negative"]
+    assert answers.best_guesses() == ["positive", "negative"]
 
 
 def test_the_same_rows_give_the_same_model_however_they_are_saved(train):

@@ -2,32 +2,45 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from schemas.events import Status
-from worker.compiled import Positions
-from worker.models.language import UNDETERMINED, Detections, LanguageDetector
+from worker.compiled import Floats, Positions
+from worker.models.language import UNDETERMINED, LanguageDetector
 from worker.models.model import Model
 from worker.text.tokens import Tokens, tokenize_in_runs
 
-# The shape of `schemas.events.Answer`. Equal answers may be one shared dict.
-Answer = dict[str, Any]
+STATUSES = list(Status)
+OK, UNCERTAIN = STATUSES.index(Status.OK), STATUSES.index(Status.UNCERTAIN)
+NO_GUESS = -1
 
 _ALWAYS_SERVED = frozenset({"pt", "en"})
-_OK = Status.OK.value
-_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One task's answers, with a row for each text. Guesses come best first, and are positions in `choices`."""
+
+    choices: list[tuple[Model, str]]
+    statuses: Positions
+    guesses: Positions
+    scores: Floats
+
+    def best_guesses(self) -> list[str | None]:
+        names: NDArray[np.object_] = np.array([*(name for _, name in self.choices), None], object)
+        return list(names[self.guesses[:, 0]].tolist())
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Columns with an entry for each text."""
+    """For each text: its language, as a position in the detector's `codes`, and an answer to each task."""
 
-    languages: list[str]
-    confidences: list[float]
-    answers: dict[str, list[Answer]]
+    languages: Positions
+    confidences: Floats
+    answers: dict[str, Answers]
 
 
 @dataclass(frozen=True)
@@ -38,36 +51,51 @@ class Classifier:
     tasks: Mapping[str, Mapping[str, Model]]
     alternatives: int = 0
 
+    @cached_property
+    def choices(self) -> dict[str, list[tuple[Model, str]]]:
+        """For each task, every label of every language's model."""
+        return {
+            task: [(model, label) for model in models.values() for label in model.labels]
+            for task, models in self.tasks.items()
+        }
+
     def classify(self, texts: Sequence[str], language: str | None = None) -> Verdicts:
         """Answer every task for each text. `language` replaces detection."""
-        verdicts = Verdicts([], [], {task: [] for task in self.tasks})
-        for _, tokens in tokenize_in_runs(texts):
-            found = self._detect(tokens, language)
-            verdicts.languages.extend([self.detector.codes[position] for position in found.languages.tolist()])
-            verdicts.confidences.extend(_rounded(found.confidences))
-            routes = {
-                self.detector.codes[position]: np.flatnonzero((found.languages == position) & (found.words > 0))
-                for position in set(found.languages.tolist())
-            }
-            for task, models in self.tasks.items():
-                verdicts.answers[task].extend(self._answer_task(models, tokens, routes))
+        count, codes = len(texts), self.detector.codes
+        answers = {task: self._unanswered(task, count) for task in self.tasks}
+        verdicts = Verdicts(np.empty(count, np.int64), np.empty(count, np.float32), answers)
+        for run, tokens in tokenize_in_runs(texts):
+            languages, confidences, words = self.detector.detect(tokens)
+            if language is not None:
+                languages[:], confidences[:] = codes.index(language), 1
+            verdicts.languages[run], verdicts.confidences[run] = languages, confidences
+            for found in set(languages[words > 0].tolist()):
+                documents = np.flatnonzero((languages == found) & (words > 0))
+                for task in self.tasks:
+                    self._answer(task, codes[found], tokens, documents, answers[task], documents + run.start)
         return verdicts
 
-    def _detect(self, tokens: Tokens, language: str | None) -> Detections:
-        found = self.detector.detect(tokens)
-        if language is not None:
-            found.languages[:] = self.detector.codes.index(language)
-            found.confidences[:] = 1
-        return found
+    def _unanswered(self, task: str, count: int) -> Answers:
+        shape = count, min(1 + self.alternatives, len(self.choices[task]))
+        statuses = np.full(count, STATUSES.index(Status.NO_TEXT))
+        return Answers(self.choices[task], statuses, np.full(shape, NO_GUESS), np.zeros(shape, np.float32))
 
-    def _answer_task(self, models: Mapping[str, Model], tokens: Tokens, routes: dict[str, Positions]) -> list[Answer]:
-        answers = np.full(len(tokens), _unanswered(Status.NO_TEXT), object)
-        for language, documents in routes.items():
-            if language in models:
-                answers[documents] = self._ask(models[language], tokens, documents)
-            else:
-                answers[documents] = _unanswered(self._why_no_model(language))
-        return list(answers.tolist())
+    def _answer(
+        self, task: str, language: str, tokens: Tokens, documents: Positions, answers: Answers, rows: Positions
+    ) -> None:
+        models = self.tasks[task]
+        if language not in models:
+            answers.statuses[rows] = STATUSES.index(self._why_no_model(language))
+            return
+        probabilities, has_evidence = models[language].predict(tokens, documents)
+        if self.alternatives:
+            ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : 1 + self.alternatives]
+        else:
+            ranked = probabilities.argmax(axis=1, keepdims=True)
+        earlier_models = list(models.values())[: list(models).index(language)]
+        answers.statuses[rows] = np.where(has_evidence, OK, UNCERTAIN)
+        answers.guesses[rows, : ranked.shape[1]] = ranked + sum(len(model.labels) for model in earlier_models)
+        answers.scores[rows, : ranked.shape[1]] = probabilities[np.arange(len(rows))[:, None], ranked]
 
     def _why_no_model(self, language: str) -> Status:
         if language == UNDETERMINED:
@@ -75,33 +103,3 @@ class Classifier:
         if language in _ALWAYS_SERVED or any(language in models for models in self.tasks.values()):
             return Status.NO_MODEL
         return Status.UNSUPPORTED_LANGUAGE
-
-    def _ask(self, model: Model, tokens: Tokens, documents: Positions) -> list[Answer]:
-        probabilities, has_evidence = model.predict(tokens, documents)
-        names, version = model.labels, model.version
-        answers: list[Answer] = [
-            {"status": _OK, "labels": [{"name": names[best], "score": score}], "model": version}
-            for best, score in zip(probabilities.argmax(1).tolist(), _rounded(probabilities.max(1)), strict=True)
-        ]
-        if self.alternatives:
-            runners_up = np.argsort(-probabilities, axis=1, kind="stable")[:, 1 : self.alternatives + 1]
-            scores = _rounded(np.take_along_axis(probabilities, runners_up, axis=1))
-            for answer, labels, own in zip(answers, runners_up.tolist(), scores, strict=True):
-                answer["alternatives"] = [{"name": names[n], "score": s} for n, s in zip(labels, own, strict=True)]
-        for row in np.flatnonzero(~has_evidence).tolist():
-            guesses = answers[row]["labels"] + answers[row].get("alternatives", [])
-            answers[row] |= {"status": Status.UNCERTAIN.value, "labels": [], "alternatives": guesses}
-        return answers
-
-
-def best_guess(answer: Answer) -> str | None:
-    guesses = answer["labels"] or answer.get("alternatives")
-    return guesses[0]["name"] if guesses else None
-
-
-def _unanswered(status: Status) -> Answer:
-    return {"status": status.value, "labels": [], "model": None}
-
-
-def _rounded(scores: NDArray[np.floating]) -> list[Any]:
-    return list(scores.astype(np.float64).round(_DECIMALS).tolist())

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import ZERO, Hashes, Positions, compiled
+from worker.models.machine import prefetch, table
 
 # A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
 _ROW_BITS = np.uint64(24)
@@ -35,8 +36,8 @@ def build_index(keys: Hashes, rows: NDArray[np.integer] | None = None) -> HashIn
     numbered = np.arange(1, len(keys) + 1) if rows is None else rows
     if numbered.max(initial=0) > _ROW_MASK:
         raise ValueError(f"a table holds at most {_ROW_MASK} rows")
-    pilots = np.zeros(len(keys) // _KEYS_PER_BUCKET + 1, np.uint16)
-    index = HashIndex(pilots, np.zeros(int(len(keys) * _SLOTS_PER_KEY) + 64, np.uint64))
+    pilots = table((len(keys) // _KEYS_PER_BUCKET + 1,), np.uint16)
+    index = HashIndex(pilots, table((int(len(keys) * _SLOTS_PER_KEY) + 64,), np.uint64))
     starts, members = np.zeros(len(pilots) + 1, np.int32), np.empty(len(keys), np.int32)
     _fill_buckets(keys, starts, members)
     largest_first = np.argsort(-np.diff(starts))
@@ -61,10 +62,28 @@ def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
 
 
 @compiled
-def find(index: HashIndex, key: np.uint64) -> np.uint64:
-    pilot = index.pilots[_bucket(key, len(index.pilots))]
-    entry: np.uint64 = index.slots[_slot(key, pilot, len(index.slots))]
+def _place(index: HashIndex, key: np.uint64) -> np.uint64:
+    return _slot(key, index.pilots[_bucket(key, len(index.pilots))], len(index.slots))
+
+
+@compiled
+def _row(entry: np.uint64, key: np.uint64) -> np.uint64:
     return (entry & _ROW_MASK) * np.uint64((entry ^ key) >> _ROW_BITS == ZERO)
+
+
+@compiled
+def find(index: HashIndex, key: np.uint64) -> np.uint64:
+    return _row(index.slots[_place(index, key)], key)
+
+
+@compiled
+def find_all(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
+    """For a table too large for the cache: every slot is asked for before the first is read."""
+    for position in range(len(keys)):
+        rows[position] = _place(index, keys[position])
+        prefetch(index.slots, rows[position])
+    for position in range(len(keys)):
+        rows[position] = _row(index.slots[rows[position]], keys[position])
 
 
 @compiled

@@ -1,13 +1,14 @@
 """Tells a document's language from its tokens, by how frequent they are in each language."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import ZERO, Bytes, Floats, Hashes, Positions, compiled
-from worker.models.index import HashIndex, build_index, find
+from worker.models.index import HashIndex, build_index, find_all
+from worker.models.machine import prefetch, table
 from worker.text.alphabet import LETTER_BITS
 from worker.text.tokens import Tokens
 
@@ -17,20 +18,29 @@ STEPS_PER_NAT = 8
 
 # Text in no listed language is a rival with this much evidence for every word, so that a few chance hits do not win.
 _RIVAL_STEPS = 5 * STEPS_PER_NAT
-_SAMPLE_WORDS = 32
-# A sample settles a long document only with this lead for each word. Otherwise every word is read.
-_CLEAR_LEAD_STEPS = 2 * STEPS_PER_NAT
+# A long text is sampled, four times more densely each time, until one language leads clearly and explains the words
+# nearly as well as any mix of languages would.
+_FIRST_SAMPLE_WORDS = 16
+_CLEAR_LEAD_STEPS = 14 * STEPS_PER_NAT
+_UNMIXED_STEPS_PER_WORD = 2 * STEPS_PER_NAT
+_BLOCK_WORDS = 128
 # Words are not independent: a text counts as at most this many, so that a long mixed one stays in doubt.
 _INDEPENDENT_WORDS = 6
+_NEGLIGIBLE_NATS = 14
 
 
-@dataclass(frozen=True)
-class Detections:
+class Detections(NamedTuple):
     """For each document: a position in the detector's `codes`, and how many words (not numbers) told it."""
 
     languages: Positions
     confidences: Floats
     words: Positions
+
+
+class _Scratch(NamedTuple):
+    sample: Hashes
+    rows: NDArray[np.uint32]
+    totals: NDArray[np.int32]
 
 
 class LanguageDetector:
@@ -42,54 +52,86 @@ class LanguageDetector:
             raise ValueError("the language table points past its evidence")
         self.codes = (*languages, UNDETERMINED)
         self._index = build_index(words, rows)
-        # Whole vector registers need no scalar loop for the remainder.
-        self._evidence = np.zeros((len(evidence), -(-len(self.codes) // 16) * 16), np.uint8)
+        # Rows are whole cache lines, and end with the most that the word gives to any language.
+        self._evidence = table((len(evidence), (len(self.codes) // 64 + 1) * 64), np.uint8)
+        self._evidence[:, -1] = evidence.max(axis=1)
         self._evidence[:, : len(languages)] = evidence
         self._evidence[:, len(languages)] = _RIVAL_STEPS
 
     def detect(self, tokens: Tokens) -> Detections:
-        totals = np.zeros((len(tokens), self._evidence.shape[1]), np.int32)
-        words = np.empty(len(tokens), np.int64)
-        _weigh_documents(tokens.hashes, tokens.starts, self._index, self._evidence, totals, words)
-        totals = totals[:, : len(self.codes)]
-        languages = np.where(words > 0, totals.argmax(axis=1), len(self.codes) - 1)
-        nats = 1 / STEPS_PER_NAT / np.maximum(words / _INDEPENDENT_WORDS, 1)
-        odds = np.exp(((totals - totals.max(axis=1, keepdims=True)) * nats[:, None]).astype(np.float32))
-        confidences = np.where(languages == len(self.codes) - 1, 0, 1 / odds.sum(axis=1))
-        return Detections(languages, confidences, words)
+        count = len(tokens)
+        found = Detections(np.empty(count, np.int64), np.empty(count, np.float32), np.empty(count, np.int64))
+        totals = np.empty(self._evidence.shape[1], np.int32)
+        scratch = _Scratch(np.empty(_BLOCK_WORDS, np.uint64), np.empty(_BLOCK_WORDS, np.uint32), totals)
+        _detect(tokens.hashes, tokens.starts, self._index, self._evidence, len(self.codes), scratch, found)
+        return found
 
 
 @compiled
-def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes, totals: NDArray[np.int32]) -> int:
+def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes, scratch: _Scratch) -> int:
+    """Sum the evidence of words spread over the text, since its first ones are often headers or a quotation."""
+    sample, rows, totals = scratch
+    for language in range(len(totals)):
+        totals[language] = 0
     counted = 0
-    for position in range(0, len(words), stride):
-        if words[position] & LETTER_BITS != ZERO:
-            row = evidence[find(index, words[position])]
+    for start in range(0, len(words), stride * len(sample)):
+        size = 0
+        for position in range(start, min(start + stride * len(sample), len(words)), stride):
+            sample[size] = words[position]
+            size += words[position] & LETTER_BITS != ZERO
+        find_all(index, sample[:size], rows)
+        for row in rows[:size]:
+            prefetch(evidence, row * len(totals))
+        for row in rows[:size]:
+            own = evidence[row]
             for language in range(len(totals)):
-                totals[language] += row[language]
-            counted += 1
+                totals[language] += own[language]
+        counted += size
     return counted
 
 
 @compiled
-def _lead(totals: NDArray[np.int32]) -> int:
-    first = second = 0
-    for total in totals:
+def _leader(totals: NDArray[np.int32]) -> tuple[int, int]:
+    """The language with the most evidence, and its lead."""
+    first = second = leader = 0
+    for language, total in enumerate(totals):
+        leader = language if total > first else leader
         first, second = max(first, total), max(second, min(first, total))
-    return first - second
+    return leader, first - second
 
 
 @compiled
-def _weigh_documents(
-    hashes: Hashes, starts: Positions, index: HashIndex, evidence: Bytes, totals: NDArray[np.int32], counts: Positions
+def _confidence(totals: NDArray[np.int32], leader: int, words: int) -> float:
+    nats_per_step, odds = 1 / STEPS_PER_NAT / max(words / _INDEPENDENT_WORDS, 1), 0.0
+    for total in totals:
+        behind = (totals[leader] - total) * nats_per_step
+        if behind < _NEGLIGIBLE_NATS:
+            odds += np.exp(np.float32(-behind))
+    return 1 / odds
+
+
+@compiled
+def _detect(
+    hashes: Hashes,
+    starts: Positions,
+    index: HashIndex,
+    evidence: Bytes,
+    codes: int,
+    scratch: _Scratch,
+    found: Detections,
 ) -> None:
-    for document in range(len(counts)):
-        words, own = hashes[starts[document] : starts[document + 1]], totals[document]
-        # The sample is spread over the text: its first words are often headers or a quotation.
-        stride = max(len(words) // _SAMPLE_WORDS, 1)
-        counted = _add_evidence(words, stride, index, evidence, own)
-        if stride > 1 and _lead(own) < _CLEAR_LEAD_STEPS * _SAMPLE_WORDS:
-            for language in range(len(own)):
-                own[language] = 0
-            counted = _add_evidence(words, 1, index, evidence, own)
-        counts[document] = counted
+    totals, undetermined = scratch.totals[:codes], codes - 1
+    for document in range(len(found.words)):
+        words = hashes[starts[document] : starts[document + 1]]
+        stride = max(len(words) // _FIRST_SAMPLE_WORDS, 1)
+        while True:
+            counted = _add_evidence(words, stride, index, evidence, scratch)
+            leader, lead = _leader(totals)
+            unmixed = scratch.totals[-1] - totals[leader] <= _UNMIXED_STEPS_PER_WORD * counted
+            if stride == 1 or (lead >= _CLEAR_LEAD_STEPS and unmixed and leader != undetermined):
+                break
+            stride = max(stride // 4, 1)
+        known = counted > 0 and leader != undetermined
+        found.languages[document] = leader if known else undetermined
+        found.confidences[document] = _confidence(totals, leader, counted) if known else 0
+        found.words[document] = counted

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, compiled
-from worker.models.index import HashIndex, build_index, find
+from worker.models.index import HashIndex, build_index, find, find_all
+from worker.models.machine import prefetch, table
 from worker.text.tokens import Tokens, tokenize
 
 # Both are part of the bundle format. The rotation keeps a pair's hash from being that of a word.
 _PAIR_MIXER = np.uint64(0x9FB21C651E98DF25)
 _ROTATION = np.uint64(32)
+_COUNT, _IDF = 0, 1
 _SUBLINEAR_TF = (1 + np.log(np.maximum(np.arange(256), 1))).astype(np.float32)
 
 
@@ -51,15 +53,18 @@ class Tfidf:
             raise ValueError("the vocabulary and its IDF differ in size")
         self.terms = terms
         self.vocabulary = vocabulary
-        self.idf = idf
+        # A term's count in the document at hand sits beside its IDF, so that one cache miss brings both.
+        # That makes a Tfidf usable by one thread at a time.
+        self._entries = table((len(idf) + 1, 2), np.float32)
+        self._entries[1:, _IDF] = idf
+        self.idf: Floats = self._entries[1:, _IDF]
         self._index = build_index(vocabulary)
 
     def transform(self, tokens: Tokens, documents: Positions) -> SparseRows:
         terms = self.terms.of(tokens, documents)
         values = np.empty(len(terms.hashes), np.float32)
         rows = SparseRows(values, np.empty(len(values), np.uint32), np.zeros_like(terms.starts))
-        counts = np.zeros(len(self.idf) + 1, np.uint32)
-        _vectorize(terms.hashes, terms.starts, self._index, self.idf, counts, rows)
+        _vectorize(terms.hashes, terms.starts, self._index, self._entries, rows)
         return SparseRows(rows.values[: rows.starts[-1]], rows.columns[: rows.starts[-1]], rows.starts)
 
 
@@ -98,43 +103,43 @@ def _list_terms(
 
 
 @compiled
-def _count_distinct(terms: Hashes, index: HashIndex, counts: NDArray[np.uint32], seen: NDArray[np.uint32]) -> int:
-    """Add each term to `counts`, and list in `seen` the rows of the known ones, once each."""
-    # Looking up first, in a loop of its own, lets the cache misses overlap.
-    for position, term in enumerate(terms):
-        seen[position] = find(index, term)
+def _count_distinct(rows: NDArray[np.uint32], entries: Floats) -> int:
+    """Count each known row in `entries`, and move those rows to the front, once each."""
+    known = ZERO
+    for row in rows:
+        prefetch(entries, 2 * row)
+        rows[known] = row
+        known += np.uint64(row != 0)
     distinct = ZERO
-    counts[0] = 1  # Row 0 stands for unknown terms, and is never new.
-    for row in seen[: len(terms)]:
-        seen[distinct] = row
-        distinct += np.uint64(counts[row] == 0)
-        counts[row] += 1
+    for row in rows[:known]:
+        rows[distinct] = row
+        distinct += np.uint64(entries[row, _COUNT] < 1)
+        entries[row, _COUNT] += np.float32(1)
     return np.int64(distinct)  # type: ignore[return-value]
 
 
 @compiled
-def _weigh(columns: NDArray[np.uint32], counts: NDArray[np.uint32], idf: Floats, values: Floats) -> None:
-    """Turn the rows in `columns` into columns with their values, and leave `counts` clear for the next document."""
+def _weigh(columns: NDArray[np.uint32], entries: Floats, values: Floats) -> None:
+    """Turn the rows in `columns` into columns with their values, and leave the counts clear for the next document."""
     squares = 0.0
-    for position, row in enumerate(columns):
-        count, column = counts[row], row - ONE
+    for position in range(len(columns)):
+        row = columns[position]
+        count = np.uint32(entries[row, _COUNT])
         frequency = _SUBLINEAR_TF[count] if count < len(_SUBLINEAR_TF) else np.float32(1 + np.log(count))
-        counts[row] = 0
-        columns[position] = column
-        values[position] = frequency * idf[column]
-        squares += values[position] * values[position]
+        value = frequency * entries[row, _IDF]
+        entries[row, _COUNT], columns[position], values[position] = 0, row - ONE, value
+        squares += value * value
     scale = np.float32(1 / np.sqrt(squares))
     for position in range(len(columns)):
         values[position] *= scale
 
 
 @compiled
-def _vectorize(
-    terms: Hashes, term_starts: Positions, index: HashIndex, idf: Floats, counts: NDArray[np.uint32], rows: SparseRows
-) -> None:
+def _vectorize(terms: Hashes, term_starts: Positions, index: HashIndex, entries: Floats, rows: SparseRows) -> None:
     for row in range(len(term_starts) - 1):
-        start = rows.starts[row]
-        own = terms[term_starts[row] : term_starts[row + 1]]
-        stop = start + _count_distinct(own, index, counts, rows.columns[start:])
-        _weigh(rows.columns[start:stop], counts, idf, rows.values[start:stop])
+        own, start = terms[term_starts[row] : term_starts[row + 1]], rows.starts[row]
+        found = rows.columns[start : start + len(own)]
+        find_all(index, own, found)
+        stop = start + _count_distinct(found, entries)
+        _weigh(rows.columns[start:stop], entries, rows.values[start:stop])
         rows.starts[row + 1] = stop

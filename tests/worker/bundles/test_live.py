@@ -10,6 +10,7 @@ import safetensors.numpy
 from benchmarks.harness import train_quietly
 from schemas.errors import TriagemError
 from tests.support.commands import parse_lines
+from tests.support.events import events_for
 from triagem.demo.tour import TRAINING_FILES
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
@@ -99,7 +100,8 @@ def test_a_later_task_does_not_join(volume):
 @pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda path: path.name)
 def test_bundles_of_released_formats_give_the_answers_that_they_gave(stored):
     expected = parse_lines((stored / "answers.jsonl").read_bytes())
-    found = LiveBundles(stored).classifier.classify([row["text"] for row in expected])
-    assert found.languages == [row["language"] for row in expected]
-    for answer, row in zip(found.answers["topic"], expected, strict=True):
-        assert answer["labels"] == [{"name": row["label"], "score": pytest.approx(row["score"], abs=2e-4)}]
+    events = events_for(LiveBundles(stored).classifier, [row["text"] for row in expected])
+    for event, row in zip(events, expected, strict=True):
+        (label,) = event.tasks["topic"].labels
+        assert (event.language.code, label.name) == (row["language"], row["label"])
+        assert label.score == pytest.approx(row["score"], abs=2e-4)

@@ -1,0 +1,104 @@
+"""What the hot loops need from the processor and plain Numba does not give: vectors, prefetching and huge pages.
+
+Models are tables of many megabytes read at random, so waiting for memory is most of their cost.
+"""
+
+import mmap
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.datamodel.models import PrimitiveModel
+from numba.extending import intrinsic, register_model
+from numpy.typing import NDArray
+
+LANES = 16
+
+_HUGE_PAGE = 2 << 20
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def table(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Zeros, on huge pages where the system has them, and handed back to it as soon as they are dropped."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if size < _HUGE_PAGE // 4:
+        return np.zeros(shape, dtype)
+    # One page more than is needed, to start on a boundary. What is never touched takes no memory.
+    pages = mmap.mmap(-1, (size // _HUGE_PAGE + 2) * _HUGE_PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    memory = np.frombuffer(pages, np.uint8)
+    start = -memory.ctypes.data % _HUGE_PAGE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+class _Lanes(types.Type):
+    """`LANES` float32 values in a vector register."""
+
+
+_LANES = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _intrinsic(definition: Callable[..., Any]) -> Any:
+    """Callers leave out the first parameter, the typing context."""
+    return intrinsic(definition)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked_items: int = 0) -> Any:
+    """Of the item of a contiguous array (the first argument) at a flat position (the second)."""
+    array, position = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1]
+    if checked_items and context.enable_boundscheck:
+        for reached in (position, builder.add(position, position.type(checked_items - 1))):
+            cgutils.do_boundscheck(context, builder, reached, array.nitems)
+    return builder.gep(array.data, [position])
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start bringing an item into the cache. It never faults, wherever it points."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, data_cache = _INT(0), _INT(3), _INT(1)
+        builder.call(function, [address, for_reading, keep_close, data_cache])
+
+    return types.void(array, types.intp), generate
+
+
+@_intrinsic
+def load_lanes(_: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, LANES)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return _LANES(array, types.intp), generate
+
+
+@_intrinsic
+def store_lanes(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, LANES)
+        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return types.void(array, types.intp, _LANES), generate
+
+
+@_intrinsic
+def add_scaled(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
+    """`total + scale * lanes`, rounded after each step so that every processor gives the same bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[1], _INT(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
+        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2]))
+
+    return _LANES(_LANES, types.float32, _LANES), generate
