@@ -1,12 +1,24 @@
 """What can be set. Each field is an option (`--input-topic`) and an environment variable (`TRIAGEM_INPUT_TOPIC`)."""
 
 import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    StringConstraints,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from schemas.events import ErrorCode
 from schemas.manifest import LanguageCode, TaskName
 
 
@@ -23,17 +35,26 @@ def _split_pairs(value: Any) -> Any:
     return {key: value for key, _, value in pairs}
 
 
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 def _as_number(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
 
 Commas = BeforeValidator(_split_commas)
 Topic = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
+Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 ClientName = Literal["confluent", "kafka-python"]
 
 INPUT_TOPIC = "documents.raw"
 OUTPUT_TOPIC = "documents.labelled"
 DEAD_LETTER_TOPIC = "documents.dead"
+NO_TRANSACTIONS = (
+    "exactly-once needs --client confluent: kafka-python's transaction calls have no time limit, "
+    "and one that fails disables its producer"
+)
 _BUNDLES_HELP = "The folder that holds the model bundles."
 
 
@@ -47,6 +68,33 @@ class KafkaSettings(Settings):
     kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_split_pairs)] = Field(
         {}, description="A client setting, as KEY=VALUE, under Kafka's dotted name."
     )
+    security_protocol: Annotated[
+        Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"] | None, BeforeValidator(_lower_case)
+    ] = Field(None, description="plaintext, ssl, sasl_plaintext or sasl_ssl. Any TLS or SASL option turns TLS on.")
+    tls_ca_file: FilePath | None = Field(None, description="The certificates to trust (PEM), in place of the system's.")
+    tls_cert_file: FilePath | None = Field(None, description="This client's certificate (PEM), for mutual TLS.")
+    tls_key_file: FilePath | None = Field(None, description="Its private key (PEM).")
+    tls_key_password_file: FilePath | None = Field(None, description="Or set TRIAGEM_TLS_KEY_PASSWORD.")
+    sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], BeforeValidator(_lower_case)] = Field(
+        "plain", description="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."
+    )
+    sasl_username: str | None = Field(None, description="The name to log in with.")
+    sasl_password_file: FilePath | None = Field(None, description="Or set TRIAGEM_SASL_PASSWORD.")
+    # Fields without a description get no option: every user of a machine can read its command lines.
+    sasl_password: SecretStr | None = None
+    tls_key_password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _credentials_are_whole(self) -> Self:
+        if bool(self.sasl_username) != bool(self.sasl_password or self.sasl_password_file):
+            raise ValueError("SASL needs both --sasl-username and TRIAGEM_SASL_PASSWORD (or --sasl-password-file)")
+        if bool(self.tls_cert_file) != bool(self.tls_key_file):
+            raise ValueError("mutual TLS needs both --tls-cert-file and --tls-key-file")
+        if self.sasl_username and self.security_protocol in ("plaintext", "ssl"):
+            raise ValueError("--sasl-username needs --security-protocol sasl_ssl or sasl_plaintext")
+        if (self.tls_ca_file or self.tls_cert_file) and self.security_protocol in ("plaintext", "sasl_plaintext"):
+            raise ValueError("the TLS options need --security-protocol ssl or sasl_ssl")
+        return self
 
 
 class FieldSettings(Settings):
@@ -63,22 +111,64 @@ class LabellingSettings(FieldSettings):
     alternatives: int = Field(0, ge=0, description="How many runners-up to add to each answer.")
 
 
-class WorkerSettings(KafkaSettings, LabellingSettings):
-    client: ClientName = Field("confluent", description=KafkaSettings.model_fields["client"].description)
+class StreamSettings(KafkaSettings, LabellingSettings):
     input_topic: Annotated[list[Topic], NoDecode, Commas] = Field([INPUT_TOPIC], description="A topic to read.")
     output_topic: Topic = Field(OUTPUT_TOPIC, description="Where events go.")
     dead_letter_topic: Topic = Field(DEAD_LETTER_TOPIC, description="Where records that are no documents go.")
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        if len({*self.input_topic, self.output_topic, self.dead_letter_topic}) < len(set(self.input_topic)) + 2:
+            raise ValueError("the input, output and dead-letter topics must all differ")
+        return self
+
+
+class WorkerSettings(StreamSettings):
+    client: ClientName = Field("confluent", description=KafkaSettings.model_fields["client"].description)
+    delivery: Literal["at-least-once", "exactly-once"] = Field("at-least-once", description="Or exactly-once.")
     group: str = Field("triagem", min_length=1, description="The consumer group that replicas share.")
+    group_protocol: Literal["classic", "consumer"] = Field("classic", description="Or consumer (KIP-848, Kafka 4).")
+    instance_id: str | None = Field(None, description="This replica's own name, for static membership.")
+    start_from: Literal["earliest", "latest"] | Time = Field(
+        "earliest", description="Where a new group starts: earliest, latest or a time (UTC unless it says)."
+    )
+    allow_bad_start: bool = Field(False, description="Write dead letters even if a new group has seen no document yet.")
     create_topics: bool = Field(False, description="Create the topics that are missing.")
+    dry_run: bool = Field(False, description="Check the set-up and print a sample's events. Nothing is written.")
     batch_records: int = Field(2000, ge=1, le=100_000, description="The most records in a batch.")
     batch_bytes: int = Field(8 << 20, ge=1, description="The most bytes in a batch of more than one record.")
     batch_wait_ms: int = Field(5, ge=0, le=1000, description="The longest that a busy worker waits to fill a batch.")
     shutdown_seconds: float = Field(25, gt=0, description="How long a stop may take before the worker just exits.")
 
     @model_validator(mode="after")
-    def _topics_differ(self) -> Self:
-        if len({*self.input_topic, self.output_topic, self.dead_letter_topic}) < len(set(self.input_topic)) + 2:
-            raise ValueError("the input, output and dead-letter topics must all differ")
+    def _client_can_do_it(self) -> Self:
+        if self.client == "kafka-python" and self.delivery == "exactly-once":
+            raise ValueError(NO_TRANSACTIONS)
+        if self.client == "kafka-python" and self.group_protocol == "consumer":
+            raise ValueError("--group-protocol consumer needs --client confluent: kafka-python lacks KIP-848")
+        return self
+
+    @field_validator("start_from", mode="wrap")
+    @classmethod
+    def _one_complaint(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("write earliest, latest or a time such as 2027-01-31T08:00:00-03:00") from None
+
+
+class ReplaySettings(StreamSettings):
+    error: Annotated[list[ErrorCode], NoDecode, Commas] = Field([], description="Only dead letters with this code.")
+
+
+class RelabelSettings(StreamSettings):
+    since: Time = Field(description="The earliest record time to label again (UTC unless it says).")
+    until: Time | None = Field(None, description="The record time to stop before. By default, there is none.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.until and self.until <= self.since:
+            raise ValueError("--until must be later than --since")
         return self
 
 

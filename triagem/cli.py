@@ -14,6 +14,8 @@ COMMANDS = {
     "evaluate": "Score the live bundles on labelled data.",
     "classify": "Label the documents of a file or standard input, as JSON Lines.",
     "run": "Run the worker: label a Kafka topic.",
+    "replay": "Label the dead letters again.",
+    "relabel": "Label a past stretch of the input again.",
     "send": "Write a file's documents to the input topic.",
     "tail": "Print a topic's records as they come.",
 }

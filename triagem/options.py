@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from schemas.errors import TriagemError, first_problem
-from schemas.settings import Settings
+from schemas.settings import KafkaSettings, Settings
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -17,11 +17,15 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     parameters = dict(inspect.signature(command).parameters)
     model: type[Settings] = parameters.pop("settings").annotation
 
+    offered = {name: field for name, field in model.model_fields.items() if field.description}
+
     def call(**arguments: Any) -> None:
-        given = {name: value for name in model.model_fields if (value := arguments.pop(name)) is not None}
+        given = {name: value for name in offered if (value := arguments.pop(name)) is not None}
         command(settings=_validate(model, given), **arguments)
 
-    fields = sorted(model.model_fields.items(), key=lambda item: not item[1].is_required())
+    fields = sorted(
+        offered.items(), key=lambda item: (not item[1].is_required(), item[0] in KafkaSettings.model_fields)
+    )
     own = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()]
     signature = inspect.Signature([*own, *(_option(name, field) for name, field in fields)])
     call.__dict__["__signature__"] = signature

@@ -1,3 +1,6 @@
+import sys
+
+from schemas.errors import TriagemError
 from schemas.settings import WorkerSettings
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
@@ -5,6 +8,7 @@ from worker.ops.logs import start_logging
 from worker.ops.memory import compile_aside, skip_linear_algebra
 from worker.ops.signals import stop_on_signal
 from worker.stream.loop import run_worker
+from worker.stream.rehearsal import rehearse
 
 
 @with_settings
@@ -12,4 +16,10 @@ def command(settings: WorkerSettings) -> None:
     skip_linear_algebra()
     compile_aside(lambda: LiveBundles(settings.bundles, settings.task))
     start_logging()
-    run_worker(settings, stop_on_signal(settings.shutdown_seconds))
+    if not settings.dry_run:
+        run_worker(settings, stop_on_signal(settings.shutdown_seconds))
+        return
+    events, problems = rehearse(settings)
+    sys.stdout.buffer.write(b"\n".join([*events, b""]))
+    if problems:
+        raise TriagemError("; ".join(problems))

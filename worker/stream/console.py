@@ -10,6 +10,7 @@ from schemas.events import ERROR_HEADER
 from worker.decoding import DocumentReader
 from worker.records import BadRecordError, Message, Record
 from worker.stream.client import EARLIEST, LATEST, Client, StreamError
+from worker.stream.delivery import write
 from worker.stream.topics import partitions_to_read, require_writable
 
 
@@ -20,8 +21,7 @@ def send_records(client: Client, topic: str, batches: Iterable[Sequence[Record]]
     with closing(client.producer()) as producer:
         for records in batches:
             messages = [Message(topic, record.value, _key(record, reader)) for record in records]
-            # A broker refuses whole batches, so only a message that fails alone is too large.
-            too_large += [records[at].offset for at in producer.send(messages) if producer.send([messages[at]])]
+            too_large += [record.offset for record in write(producer, records, messages, lambda *_: None)]
             sent += len(records)
     if too_large:
         lines = ", ".join(map(str, too_large[:10]))

@@ -1,20 +1,26 @@
 """The one place that orders writing and committing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from worker.records import Message, Record
-from worker.stream.client import Consumer, Producer, resume_offsets
+from worker.stream.client import Client, Consumer, Producer, Transactions, patiently, resume_offsets
 from worker.stream.messages import Outputs
 
 
-def write(producer: Producer, outputs: Outputs, records: Sequence[Record], messages: Sequence[Message]) -> None:
-    """Return once the broker has acknowledged something for every record."""
+def write(
+    producer: Producer,
+    records: Sequence[Record],
+    messages: Sequence[Message],
+    smaller: Callable[[Record, Message], Message | None],
+) -> list[Record]:
+    """Return once the broker has acknowledged a message for every record, but for those that `smaller` gives up on."""
     too_large = set(producer.send(messages)) if messages else None
     if not too_large:
-        return
+        return []
     if len(messages) == 1:
-        write(producer, outputs, records, [outputs.smaller(records[0], messages[0])])
-        return
+        replacement = smaller(records[0], messages[0])
+        return write(producer, records, [replacement], smaller) if replacement else list(records)
     # A broker refuses whole batches, so halve until the culprits stand alone. Later messages with the key of a
     # refused one go again too, so that the newest stays last.
     again, keys = [], set()
@@ -22,18 +28,63 @@ def write(producer: Producer, outputs: Outputs, records: Sequence[Record], messa
         if position in too_large or (message.key and (message.topic, message.key) in keys):
             again.append(position)
             keys.add((message.topic, message.key))
-    for half in (again[: len(again) // 2], again[len(again) // 2 :]):
-        write(producer, outputs, [records[position] for position in half], [messages[position] for position in half])
+    return [
+        record
+        for half in (again[: len(again) // 2], again[len(again) // 2 :])
+        for record in write(producer, [records[at] for at in half], [messages[at] for at in half], smaller)
+    ]
+
+
+class Delivery(Protocol):
+    def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
+        """Write the messages and commit the records. After a `TransientError`, recover and read them again."""
+
+    def recover(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class AtLeastOnce:
     """Commits only what the broker has acknowledged. A crash in between repeats a batch, and loses nothing."""
 
-    def __init__(self, consumer: Consumer, producer: Producer, outputs: Outputs) -> None:
+    def __init__(self, client: Client, consumer: Consumer, outputs: Outputs) -> None:
         self._consumer = consumer
-        self._producer = producer
+        self._client = client
+        self._producer = client.producer()
         self._outputs = outputs
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
-        write(self._producer, self._outputs, records, messages)
+        write(self._producer, records, messages, self._outputs.smaller)
         self._consumer.commit(resume_offsets(records))
+
+    def recover(self) -> None:
+        self.close()
+        self._producer = patiently(self._client.producer)
+
+    def close(self) -> None:
+        self._producer.close()
+
+
+class ExactlyOnce:
+    """A batch's events, dead letters and offsets are one transaction."""
+
+    def __init__(self, transactions: Transactions, outputs: Outputs) -> None:
+        self._transactions = transactions
+        self._outputs = outputs
+        self.recover()
+
+    def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
+        if not self._transactions.send_and_commit(messages, resume_offsets(records)):
+            return
+        if len(records) == 1:
+            self.deliver(records, [self._outputs.smaller(records[0], messages[0])])
+            return
+        middle = len(records) // 2
+        self.deliver(records[:middle], messages[:middle])
+        self.deliver(records[middle:], messages[middle:])
+
+    def recover(self) -> None:
+        patiently(self._transactions.settle)
+
+    def close(self) -> None:
+        self._transactions.close()

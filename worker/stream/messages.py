@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from schemas import events
-from schemas.events import ErrorCode
+from schemas.events import DeadLetter, ErrorCode
 from worker.pipeline import Outcome
 from worker.records import BadRecordError, Headers, Message, Record
 from worker.stream.client import StreamError
@@ -57,5 +57,16 @@ def _with_source(record: Record, details: dict[str, object]) -> Headers:
         events.SOURCE_PARTITION_HEADER: record.partition,
         events.SOURCE_OFFSET_HEADER: record.offset,
     }
-    theirs = [header for header in record.headers or [] if header[0] not in events.DEAD_LETTER_HEADERS]
-    return [*theirs, *((name, str(value).encode()) for name, value in ours.items())]
+    return [*_their_headers(record), *((name, str(value).encode()) for name, value in ours.items())]
+
+
+def original_record(dead_letter: Record) -> tuple[Record, DeadLetter]:
+    """The input record that a dead letter holds. Raises `ValueError` if it was not written by a worker."""
+    headers = dead_letter.headers or []
+    letter = DeadLetter.model_validate({name: value for name, value in headers if name in events.DEAD_LETTER_HEADERS})
+    position = letter.topic, letter.partition, letter.offset
+    return Record(*position, dead_letter.value, dead_letter.key, _their_headers(dead_letter), letter.timestamp), letter
+
+
+def _their_headers(record: Record) -> Headers:
+    return [header for header in record.headers or [] if header[0] not in events.DEAD_LETTER_HEADERS]

@@ -1,4 +1,8 @@
-"""The user's `--kafka KEY=VALUE` settings: what is refused, and what each library calls the rest."""
+"""The user's client settings, typed and `--kafka KEY=VALUE`: what is refused, and what each library calls the rest."""
+
+from pathlib import Path
+
+from pydantic import SecretStr
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
@@ -23,6 +27,8 @@ _REFUSED = {
     ),
     "auto.offset.reset": "it could skip records; use --start-from",
     "group.id": "use --group",
+    "group.instance.id": "use --instance-id",
+    "group.protocol": "use --group-protocol",
     "bootstrap.servers": "use --brokers",
     "metadata.broker.list": "use --brokers",
 }
@@ -42,11 +48,35 @@ _SYNONYMS = [
 def overrides(settings: KafkaSettings) -> dict[str, str]:
     """Dotted names, as the chosen library knows them."""
     renamed = dict(_SYNONYMS) if settings.client == "kafka-python" else {java: ours for ours, java in _SYNONYMS}
-    found = {}
+    found = _security(settings)
     for key, value in settings.kafka.items():
-        # librdkafka also takes its per-topic settings behind this prefix.
         name = key.lower().replace("_", ".")
+        # librdkafka also takes its per-topic settings behind this prefix.
         if reason := _REFUSED.get(name.removeprefix("topic.")):
             raise TriagemError(f"--kafka {key} cannot be set: {reason}")
-        found[renamed.get(name, name)] = value.get_secret_value()
-    return found
+        found[name] = value.get_secret_value()
+    return {renamed.get(name, name): value for name, value in found.items()}
+
+
+def _security(settings: KafkaSettings) -> dict[str, str]:
+    # A password never travels in the clear unless sasl_plaintext is asked for.
+    implied = (
+        "sasl_ssl" if settings.sasl_username else "ssl" if settings.tls_ca_file or settings.tls_cert_file else None
+    )
+    named = {
+        "security.protocol": settings.security_protocol or implied,
+        "ssl.ca.location": settings.tls_ca_file,
+        "ssl.certificate.location": settings.tls_cert_file,
+        "ssl.key.location": settings.tls_key_file,
+        "ssl.key.password": _secret(settings.tls_key_password, settings.tls_key_password_file),
+        "sasl.mechanism": settings.sasl_username and settings.sasl_mechanism.upper(),
+        "sasl.username": settings.sasl_username,
+        "sasl.password": _secret(settings.sasl_password, settings.sasl_password_file),
+    }
+    return {name: str(value) for name, value in named.items() if value}
+
+
+def _secret(value: SecretStr | None, file: Path | None) -> str | None:
+    if file:
+        return file.read_text("utf-8", "replace").rstrip("\r\n")
+    return value.get_secret_value() if value else None

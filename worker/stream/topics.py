@@ -22,7 +22,7 @@ def partitions_to_read(client: Client, topics: Sequence[str]) -> list[Partition]
     existing = client.topics()
     for topic in topics:
         if topic not in existing:
-            raise _missing(topic)
+            raise missing_topic(topic)
     return [(topic, partition) for topic in topics for partition in range(existing[topic])]
 
 
@@ -31,9 +31,9 @@ def require_writable(client: Client, topics: Sequence[str]) -> None:
     for topic in topics:
         if topic not in existing:
             if not client.can_write(topic):
-                raise _missing(topic)
+                raise missing_topic(topic)
             log.warning("The topic %s did not exist, and the broker created it", topic)
 
 
-def _missing(topic: str) -> StreamError:
+def missing_topic(topic: str) -> StreamError:
     return StreamError(f"the topic {topic} does not exist, or may not be used; `triagem run --create-topics` makes it")

@@ -10,7 +10,7 @@ from schemas.settings import KafkaSettings
 from tests.support.commands import wait_until
 from tests.support.kafka import Topics, documents
 from worker.records import Message
-from worker.stream.client import EARLIEST, LATEST, StreamError, connect, resume_offsets
+from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, connect, resume_offsets
 from worker.stream.topics import create_missing, partitions_to_read, require_writable
 
 
@@ -38,7 +38,7 @@ def test_what_is_sent_is_read_back_whole(client, topics):
         Message(topics.raw, b"", b"k", None, 1_700_000_000_001),
         Message(topics.raw, None, b"k", None, 1_700_000_000_002),
     ]
-    with closing(client.producer()) as producer, closing(client.consumer(topics.group)) as consumer:
+    with closing(client.producer()) as producer, closing(client.consumer(Membership(topics.group))) as consumer:
         assert producer.send(sent) == []
         consumer.subscribe([topics.raw])
         records = take(consumer, 3)
@@ -48,12 +48,12 @@ def test_what_is_sent_is_read_back_whole(client, topics):
 
 def test_only_an_explicit_commit_moves_the_group(client, topics):
     topics.send(documents(30))
-    with closing(client.consumer(topics.group)) as consumer:
+    with closing(client.consumer(Membership(topics.group))) as consumer:
         consumer.subscribe([topics.raw])
         records = take(consumer, 30, limit=7)
         consumer.commit(resume_offsets(records[:12]))
     assert topics.committed() == 12
-    with closing(client.consumer(topics.group)) as consumer:
+    with closing(client.consumer(Membership(topics.group))) as consumer:
         assert consumer.committed(partitions_to_read(client, [topics.raw])) == resume_offsets(records[:12])
         consumer.subscribe([topics.raw])
         assert sorted(take(consumer, 18)) == sorted(records[12:])
@@ -67,7 +67,7 @@ def test_aborted_records_are_not_read(client, topics):
         producer.produce(topics.raw, value, b"k")
         producer.flush()
         finish()
-    with closing(client.consumer(topics.group)) as consumer:
+    with closing(client.consumer(Membership(topics.group))) as consumer:
         consumer.subscribe([topics.raw])
         assert take(consumer, 1)[0].value == b"kept"
 

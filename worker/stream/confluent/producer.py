@@ -1,0 +1,99 @@
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException
+
+from worker.records import Message
+from worker.stream.client import REQUEST_SECONDS, Offsets
+from worker.stream.confluent.consumer import Consumer
+from worker.stream.confluent.translation import attempt, failure_to, to_partitions
+
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+log = logging.getLogger(__name__)
+
+
+class Producer:
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._failures: list[tuple[KafkaError, Any]] = []
+        self._config = {**config, "on_delivery": lambda *failure: self._failures.append(failure)}
+        self._producer = confluent_kafka.Producer(self._config)
+
+    def send(self, messages: Sequence[Message]) -> list[int]:
+        self._failures.clear()
+        too_large = [position for position, message in enumerate(messages) if not self._enqueue(message)]
+        started = time.monotonic()
+        # flush() also returns normally when deliveries failed: only the reports tell.
+        with attempt("write"):
+            while waiting := self._producer.flush(REQUEST_SECONDS):
+                log.warning("Kafka has not acknowledged %d records for %.0f s", waiting, time.monotonic() - started)
+        if not self._failures:
+            return too_large
+        # One refusal in a transaction purges the rest, so the cause is not always the first report.
+        causes = [failure for failure in self._failures if failure[0].code() != KafkaError._PURGE_QUEUE]
+        for error, message in causes or self._failures:
+            if error.code() not in _TOO_LARGE:
+                raise failure_to(f"write to {message.topic()}", error)
+        # A callback for each message would name it exactly, at a cost to every record. Equal ones are all sent again.
+        refused = {(message.topic(), message.value(), message.key()) for _, message in self._failures}
+        return sorted({*too_large, *(position for position, message in enumerate(messages) if message[:3] in refused)})
+
+    def _enqueue(self, message: Message) -> bool:
+        topic, value, key, headers, timestamp = message
+        while True:
+            try:
+                self._producer.produce(topic, value, key, timestamp=max(timestamp, 0), headers=headers)  # type: ignore[arg-type]
+            except BufferError:
+                self._producer.poll(0.01)
+            except KafkaException as failure:
+                # A transaction that a refusal has spoilt takes no more; the refusal's own report tells why.
+                if failure.args[0].code() in _TOO_LARGE or self._was_refused():
+                    return False
+                raise failure_to(f"write to {topic}", failure.args[0]) from None
+            else:
+                return True
+
+    def _was_refused(self) -> bool:
+        with attempt("write"):
+            self._producer.flush(REQUEST_SECONDS)
+        return bool(self._failures)
+
+    def close(self) -> None:
+        # What is still queued belongs to a send that failed, and its offsets were not committed.
+        self._producer.purge(blocking=False)
+
+
+class Transactions(Producer):
+    def __init__(self, config: dict[str, Any], consumer: Consumer) -> None:
+        super().__init__(config)
+        self._consumer = consumer
+        self._started = False
+
+    def settle(self) -> None:
+        if self._started:
+            self._started = False
+            with suppress(KafkaException):
+                self._producer.abort_transaction(REQUEST_SECONDS)
+                self._started = True
+                return
+            # A successor with the same id makes the broker finish the open transaction, one way or the other.
+            self._producer.purge(blocking=False)
+            self._producer = confluent_kafka.Producer(self._config)
+        with attempt("start transactions"):
+            self._producer.init_transactions(REQUEST_SECONDS)
+        self._started = True
+
+    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> list[int]:
+        with attempt("commit a transaction"):
+            self._producer.begin_transaction()
+            if too_large := self.send(messages):
+                self.settle()
+                return too_large
+            membership = self._consumer.membership()
+            self._producer.send_offsets_to_transaction(to_partitions(offsets), membership, REQUEST_SECONDS)
+            self._producer.commit_transaction(REQUEST_SECONDS)
+        return []

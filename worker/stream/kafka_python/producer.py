@@ -1,0 +1,61 @@
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import kafka
+from kafka import errors
+
+from worker.records import Message
+from worker.stream.client import (
+    REQUEST_SECONDS,
+    StreamError,
+)
+
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+
+log = logging.getLogger(__name__)
+
+
+class Producer:
+    def __init__(self, open_producer: Callable[[], Any]) -> None:
+        self._open = open_producer
+        self._producer = open_producer()
+
+    def send(self, messages: Sequence[Message]) -> list[int]:
+        deliveries = [self._enqueue(message) for message in messages]
+        started = time.monotonic()
+        # flush() also returns normally when deliveries failed: only the futures tell.
+        while waiting := sum(not delivery.is_done for delivery in deliveries):
+            if time.monotonic() - started > REQUEST_SECONDS:
+                log.warning("Kafka has not acknowledged %d records for %.0f s", waiting, time.monotonic() - started)
+            # It raises UnknownError when a batch that it waits for is split for being too large.
+            with suppress(errors.KafkaTimeoutError, errors.UnknownError):
+                self._producer.flush(REQUEST_SECONDS)
+        refused = [position for position, delivery in enumerate(deliveries) if delivery.failed()]
+        for position in refused:
+            if not isinstance(deliveries[position].exception, _TOO_LARGE):
+                raise StreamError(f"cannot write to {messages[position].topic}: {deliveries[position].exception}")
+        if refused:  # After one refusal by the broker, it fails everything.
+            self.close()
+            self._producer = self._open()
+        return refused
+
+    def _enqueue(self, message: Message) -> Any:
+        topic, value, key, headers, timestamp = message
+        # It cannot write a header whose value is null.
+        headers = [(name, content or b"") for name, content in headers] if headers else None
+        while True:
+            try:
+                return self._producer.send(
+                    topic, value, key, headers, timestamp_ms=timestamp if timestamp > 0 else None
+                )
+            except errors.KafkaTimeoutError:
+                log.warning("Waiting for Kafka to tell where the topic %s is", topic)
+            except errors.KafkaError as failure:
+                return kafka.future.Future().failure(failure)
+
+    def close(self) -> None:
+        with suppress(errors.KafkaTimeoutError):
+            self._producer.close(timeout=1)

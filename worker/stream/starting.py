@@ -1,0 +1,92 @@
+"""A new group's first steps: where it starts, and not turning a whole topic into dead letters by a wrong option."""
+
+import logging
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from schemas.errors import TriagemError
+from schemas.settings import WorkerSettings
+from worker.pipeline import Outcome
+from worker.records import BadRecordError, Record
+from worker.stream.client import (
+    EARLIEST,
+    LATEST,
+    Consumer,
+    Offsets,
+    Partition,
+    TransientError,
+    first_offsets,
+    milliseconds,
+    patiently,
+)
+
+_ENOUGH_BAD_RECORDS = 1000
+_RECHECK_SECONDS = 5
+_ADVICE = "check --input-topic and --text-field, or pass --allow-bad-start"
+
+log = logging.getLogger(__name__)
+
+
+def start_time(start_from: str | datetime) -> int:
+    return (
+        milliseconds(start_from) if isinstance(start_from, datetime) else LATEST if start_from == "latest" else EARLIEST
+    )
+
+
+def place_new_group(consumer: Consumer, partitions: Sequence[Partition], settings: WorkerSettings) -> None:
+    """The start is committed at once: left to each assignment, `latest` would skip what came during a restart."""
+
+    def place() -> None:
+        if not consumer.committed(partitions):
+            start = consumer.offsets_at(partitions, start_time(settings.start_from))
+            if not consumer.mark_start(start):
+                raise TransientError("cannot set where the group starts")
+
+    if settings.start_from != "earliest":
+        patiently(place)
+
+
+class StartGuard:
+    """Holds a new group's bad records back until a document shows that the topic and the fields are right."""
+
+    def __init__(self, consumer: Consumer, partitions: Sequence[Partition], enabled: bool) -> None:
+        self._consumer = consumer
+        self._partitions = partitions
+        self._active = enabled and not self._group_has_begun()
+        self._held: Offsets = {}
+        self._count = 0
+        self._problem = ""
+        self._checked = time.monotonic()
+
+    def holds(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> bool:
+        """True if the batch must not be delivered now. `release` tells when to read it again."""
+        if not self._active and not self._held:
+            return False
+        problems = [outcome for outcome in outcomes if isinstance(outcome, BadRecordError)]
+        self._active &= not any(isinstance(outcome, tuple) for outcome in outcomes)
+        if not self._held and not (self._active and problems):
+            return False
+        self._held = first_offsets(records) | self._held
+        if self._active and problems:
+            self._count += len(problems)
+            self._problem = str(problems[0])
+            if self._count >= _ENOUGH_BAD_RECORDS:
+                raise TriagemError(f"the first {self._count:,} records are all bad ({self._problem}): {_ADVICE}")
+        return True
+
+    def release(self) -> Offsets:
+        """Where to read again from, once this replica or another has seen a document."""
+        if self._held and self._active and time.monotonic() > self._checked + _RECHECK_SECONDS:
+            self._checked, self._active = time.monotonic(), not self._group_has_begun()
+            if self._active:
+                log.warning(
+                    "Committing nothing: all %d records so far are bad (%s); %s", self._count, self._problem, _ADVICE
+                )
+        if self._active:
+            return {}
+        held, self._held = self._held, {}
+        return held
+
+    def _group_has_begun(self) -> bool:
+        return bool(patiently(lambda: self._consumer.committed(self._partitions, with_start_marks=False)))
