@@ -76,14 +76,21 @@ class LocalKafka:
     """Starts on `with`, and leaves nothing behind. Each node is both broker and controller."""
 
     def __init__(
-        self, nodes: int = 1, port: int | None = None, settings: Mapping[str, str] = {}, optimised: bool = False
+        self,
+        nodes: int = 1,
+        port: int | None = None,
+        settings: Mapping[str, object] = {},
+        listeners: Mapping[str, int] = {},
+        optimised: bool = False,
     ) -> None:
+        """`listeners` adds ports to a single node, by security protocol."""
         ports = free_ports(2 * nodes)
         self.ports = [port + node for node in range(nodes)] if port else ports[:nodes]
         self.brokers = ",".join(f"{HOST}:{port}" for port in self.ports)
         self.processes: dict[int, subprocess.Popen[bytes]] = {}
         self._controller_ports = ports[nodes:]
         self._settings = settings
+        self._listeners = listeners
         self._optimised = optimised
 
     def __enter__(self) -> Self:
@@ -142,7 +149,8 @@ class LocalKafka:
         yield "process.roles", "broker,controller"
         yield "node.id", node
         yield "log.dirs", self.folder / f"{node}.data"
-        yield "listeners", f"PLAINTEXT://{HOST}:{self.ports[node]},CONTROLLER://{HOST}:{self._controller_ports[node]}"
+        listeners = {"PLAINTEXT": self.ports[node], "CONTROLLER": self._controller_ports[node], **self._listeners}
+        yield "listeners", ",".join(f"{name}://{HOST}:{port}" for name, port in listeners.items())
         yield "controller.listener.names", "CONTROLLER"
         yield "controller.quorum.voters", ",".join(f"{n}@{HOST}:{p}" for n, p in enumerate(self._controller_ports))
         yield "num.partitions", 6
@@ -162,6 +170,7 @@ class LocalKafka:
         yield "group.consumer.session.timeout.ms", 6000
         yield "group.consumer.min.heartbeat.interval.ms", 500
         yield "group.consumer.heartbeat.interval.ms", 500
+        yield "transaction.abort.timed.out.transaction.cleanup.interval.ms", 1000
         yield from self._settings.items()
 
 

@@ -11,7 +11,8 @@ from benchmarks.harness import train_quietly
 from deploy.local_kafka import LocalKafka, missing_tools
 from tests.support.commands import Workers
 from tests.support.kafka import Topics
-from triagem.demo.tour import TASKS, TRAINING_FILES
+from tests.support.volumes import train_sample
+from triagem.demo.tour import TASKS
 from worker.bundles.live import LiveBundles
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
@@ -70,7 +71,7 @@ def sample_volume(tmp_path_factory):
     """Both tasks in both languages, from the demo's sample. Tests that change a volume use `volume`."""
     root = tmp_path_factory.mktemp("sample")
     for task in TASKS:
-        train_quietly(TRAINING_FILES, bundles=root, task=task, label_field=task)
+        train_sample(root, task)
     return root
 
 

@@ -14,7 +14,7 @@ from trainer.publishing import checksums, locked, new_version, promote, store
 from trainer.recipes import Fitted
 from trainer.stopwords import stopwords
 from trainer.validation import Trial
-from worker.bundles.loading import load_detector
+from worker.bundles.loading import load_detector, load_model
 from worker.bundles.probes import run_probe
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, WEIGHTS_FILE, Volume
 from worker.models.language import LanguageDetector
@@ -66,7 +66,9 @@ def store_model(volume: Volume, task: str, corpus: Corpus, trial: Trial, fitted:
         label_counts=np.bincount(corpus.targets).tolist(),
         validation=trial.scores,
     )
-    store(volume.bundle(task, corpus.language, model.version), manifest, files)
+    folder = volume.bundle(task, corpus.language, model.version)
+    store(folder, manifest, files)
+    load_model(folder)  # What a worker could not open must never be pointed at.
     return manifest
 
 

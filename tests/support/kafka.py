@@ -39,9 +39,9 @@ class Topics:
         wait_until(lambda: {self.raw, self.labelled, self.dead} <= set(admin.list_topics(timeout=10).topics))
         return self
 
-    def options(self):
+    def options(self, with_group=True):
         topics = ["--input-topic", self.raw, "--output-topic", self.labelled, "--dead-letter-topic", self.dead]
-        return ["--brokers", self.brokers, "--group", self.group, *topics]
+        return ["--brokers", self.brokers, *topics, *["--group", self.group] * with_group]
 
     def producer(self, **config):
         defaults = {"enable.idempotence": True, "message.max.bytes": 50 << 20, "partitioner": "murmur2_random"}

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from schemas.errors import TriagemError
 from schemas.events import Document, Event
 from schemas.settings import LabellingSettings
 from tests.support.kafka import PT
 from worker.decoding import MAX_RECORD_BYTES
+from worker.models.classifier import Classifier
 from worker.pipeline import Pipeline
 from worker.records import BadRecordError, Record, split_by_bytes
 
@@ -112,3 +114,31 @@ def test_batches_keep_to_their_bytes_and_lose_nothing(sizes, limit):
     assert [record for batch in batches for record in batch] == records
     assert all(len(batch) == 1 or 0 <= sum(len(record.value) for record in batch) <= limit for batch in batches)
     assert all(batches)
+
+
+def label_with_failures(classifier, monkeypatch, texts, fails):
+    classify = Classifier.classify
+
+    def fragile(self, texts, language=None):
+        if any(map(fails, texts)):
+            raise ValueError(f"cannot handle {texts}")
+        return classify(self, texts, language)
+
+    monkeypatch.setattr(Classifier, "classify", fragile)
+    records = [Record("in", 0, offset, orjson.dumps({"text": text})) for offset, text in enumerate(texts)]
+    return Pipeline(LabellingSettings(bundles=".")).label(records, classifier)
+
+
+def test_a_record_that_breaks_labelling_is_set_apart(classifier, monkeypatch):
+    outcomes = label_with_failures(classifier, monkeypatch, [PT] * 5 + ["poison"] + [PT] * 9, "poison".__eq__)
+    problem = outcomes.pop(5)
+    assert problem.code == "unprocessable"
+    assert "ValueError" in str(problem)
+    assert "poison" not in str(problem)
+    assert [document_id for document_id, _ in outcomes] == [f"in:0:{offset}" for offset in range(15) if offset != 5]
+
+
+@pytest.mark.parametrize(("count", "fails"), [(1, bool), (10, PT.__eq__)], ids=["any text", "most records"])
+def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch, count, fails):
+    with pytest.raises(TriagemError, match="ValueError"):
+        label_with_failures(classifier, monkeypatch, [PT] * count, fails)

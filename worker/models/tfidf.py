@@ -57,7 +57,7 @@ class Tfidf:
         # That makes a Tfidf usable by one thread at a time.
         self._entries = table((len(idf) + 1, 2), np.float32)
         self._entries[1:, _IDF] = idf
-        self.idf: Floats = self._entries[1:, _IDF]
+        self.idf = idf
         self._index = build_index(vocabulary)
 
     def transform(self, tokens: Tokens, documents: Positions) -> SparseRows:

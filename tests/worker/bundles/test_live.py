@@ -7,18 +7,16 @@ import orjson
 import pytest
 import safetensors.numpy
 
-from benchmarks.harness import train_quietly
 from schemas.errors import TriagemError
 from tests.support.commands import parse_lines
 from tests.support.events import events_for
-from triagem.demo.tour import TRAINING_FILES
+from tests.support.volumes import train_sample
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
 
 
-def retrain(volume, **settings):
-    results, _ = train_quietly(TRAINING_FILES, bundles=volume, label_field="topic", model="tfidf-svm", **settings)
-    return {result.manifest.language: result.manifest.version for result in results}
+def retrain(volume, task="topic"):
+    return train_sample(volume, task, label_field="topic", model="tfidf-svm")
 
 
 def serving(bundles):

@@ -1,6 +1,5 @@
 """`triagem run` on real Kafka."""
 
-import signal
 import subprocess
 import sys
 import threading
@@ -12,12 +11,15 @@ import psutil
 import pytest
 
 from benchmarks.corpora import read_rows
-from benchmarks.harness import train_quietly
 from deploy.local_kafka import java
 from schemas.events import DeadLetter, Event
 from tests.support.commands import complaint_of, json_lines, output_of, parse_lines, wait_until
 from tests.support.kafka import PT, Topics, documents, text_headers
-from triagem.demo.tour import TRAINING_FILES
+from tests.support.volumes import train_sample
+
+EVERY_SETUP = pytest.mark.parametrize(
+    "setup", ["--client=confluent", "--client=kafka-python", "--delivery=exactly-once"]
+)
 
 
 def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sample_volume, topics, client_name):
@@ -49,12 +51,13 @@ def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sam
     }
 
 
-def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kafka, client_name):
+@EVERY_SETUP
+def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kafka, setup):
     small = {"max.message.bytes": "5000"}
     topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(labelled=small, dead={"max.message.bytes": "9000"})
     long_id = orjson.dumps({"id": "x" * 6000, "text": PT})
     topics.send([*documents(40), ("long id", long_id), ("junk", b"{" * 20_000), *documents(40, 40)])
-    worker = workers.start(sample_volume, topics, "--client", client_name)
+    worker = workers.start(sample_volume, topics, setup)
     topics.wait_for_commit(82, worker)
 
     assert sorted(event["id"] for event in topics.events()) == sorted(key for key, _ in documents(80))
@@ -65,31 +68,14 @@ def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kaf
     }
 
 
-def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, kafka, client_name):
+@EVERY_SETUP
+def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, kafka, setup):
     topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"message.timestamp.before.max.ms": "1000"})
     topics.send(documents(20), timestamp=1_790_000_000_000)
-    worker = workers.start(sample_volume, topics, "--client", client_name)
+    worker = workers.start(sample_volume, topics, setup)
     assert worker.wait(60) == 1
     assert f"triagem: cannot write to {topics.labelled}" in worker.logs()
     assert (topics.committed(), topics.read(topics.dead)) == (0, [])
-
-
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
-def test_a_restart_under_load_loses_nothing_and_a_clean_one_repeats_nothing(
-    workers, sample_volume, topics, client_name, ending
-):
-    topics.send(documents(12_000))
-    options = ["--client", client_name, "--kafka", "session.timeout.ms=3000", "--kafka", "heartbeat.interval.ms=500"]
-    first = workers.start(sample_volume, topics, *options, "--batch-bytes", 2000, "--batch-records", 100)
-    wait_until(topics.committed)
-    first.send_signal(ending)
-    assert first.wait(30) == (0 if ending == signal.SIGTERM else -ending)
-    assert topics.committed() < 12_000
-
-    topics.wait_for_commit(12_000, workers.start(sample_volume, topics, *options))
-    ids = [event["id"] for event in topics.events()]
-    assert len(set(ids)) == 12_000
-    assert len(ids) == 12_000 or ending == signal.SIGKILL
 
 
 def test_a_bundle_published_under_load_takes_over_between_batches(workers, volume, kafka):
@@ -106,9 +92,9 @@ def test_a_bundle_published_under_load_takes_over_between_batches(workers, volum
     (feeder := threading.Thread(target=load)).start()
     try:
         wait_until(topics.committed)
-        results, _ = train_quietly(TRAINING_FILES, bundles=volume, label_field="topic", model="tfidf-logreg")
-        published, new = time.time(), {result.manifest.version for result in results}
-        worker.wait_for_log(results[0].manifest.version)
+        new = list(train_sample(volume, "topic", model="tfidf-logreg").values())
+        published = time.time()
+        worker.wait_for_log(new[0])
         time.sleep(0.5)
     finally:
         done.set()

@@ -1,0 +1,17 @@
+"""Triagem, altered to commit before it flushes. The harness must catch it."""
+
+import time
+
+from triagem.cli import main
+from worker.stream.client import resume_offsets
+from worker.stream.delivery import AtLeastOnce
+
+
+def commit_first(self, records, messages):
+    self._consumer.commit(resume_offsets(records))
+    time.sleep(0.1)  # A broker on another machine is not as quick as one on loopback.
+    self._producer.send(messages)
+
+
+AtLeastOnce.deliver = commit_first
+main()

@@ -1,0 +1,171 @@
+"""Sends records while a seeded sequence of faults hits the workers and the brokers, and then audits the topics."""
+
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+import orjson
+
+from tests.faults.checker import audit
+from tests.support.commands import TRIAGEM, wait_until
+from tests.support.kafka import EN, PT
+from trainer.publishing import promote
+from worker.bundles.volume import Volume
+
+SESSION_SECONDS = 6
+WORKER_FAULTS = ["kill", "terminate", "freeze_worker", "scale", "swap_bundles"]
+BROKER_FAULTS = ["kill_leader", "freeze_broker"]
+BAD_VALUES = [b'{"text":', b"[]", b"\xff\xfe", b""]
+
+
+def make_records(count, seed):
+    """1% are bad and 1% are tombstones. Each key has about twenty versions, so that order can go wrong."""
+    chance = random.Random(seed)
+    for number in range(count):
+        draw, key = chance.random(), f"k{chance.randrange(count // 20)}"
+        if draw < 0.01:
+            yield key, chance.choice(BAD_VALUES)
+        else:
+            yield key, None if draw < 0.02 else orjson.dumps({"id": f"n{number}", "text": chance.choice([PT, EN])})
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+class Harness:
+    """`volume` must hold two versions of the task `topic`, to swap between."""
+
+    def __init__(self, kafka, topics, workers, volume, options, seed, program=TRIAGEM):
+        self.kafka, self.topics, self.workers, self.volume = kafka, topics, workers, Volume(volume)
+        self.seed, self.chance, self.program = seed, random.Random(seed), program
+        self.options = list(options)
+        if "consumer" not in options:  # With KIP-848 the broker sets these.
+            self.options += [
+                "--kafka",
+                f"session.timeout.ms={SESSION_SECONDS * 1000}",
+                "--kafka",
+                "heartbeat.interval.ms=500",
+            ]
+        if "exactly-once" in options:
+            self.options += ["--kafka", "transaction.timeout.ms=5000"]
+        self.running, self.done = [], Counter()
+
+    def run(self, count, faults, replicas=1, rate=2000):
+        """Each fault has an equal share of the records, and the share is still arriving when the fault comes."""
+        for _ in range(replicas):
+            self.start_worker()
+        self.allowed, self.sent = 0, 0
+        failures = []
+        producer = self.topics.producer(on_delivery=lambda error, _: error and failures.append(error))
+        feeder = threading.Thread(target=self._feed, args=(producer, count, rate), daemon=True)
+        feeder.start()
+        try:
+            for number, fault in enumerate(faults, 1):
+                self.allowed = count * number // (len(faults) + 1)
+                self.wait_for_progress()
+                time.sleep(self.chance.uniform(0, 0.5))
+                self.allowed = max(self.allowed, self.sent + rate)
+                getattr(self, fault)()
+                self.done[fault] += 1
+        finally:
+            self.allowed = count
+        feeder.join()
+        assert producer.flush(120) == 0
+        assert not failures
+        wait_until(lambda: self.committed() == count, 300)
+        for worker in self.running:
+            worker.stop()
+        result = audit(self.topics)
+        assert result.records == count
+        return result
+
+    def _feed(self, producer, count, rate):
+        for key, value in make_records(count, self.seed):
+            if self.sent % (rate // 100) == 0:
+                # Ahead of its share it slows to a trickle, so that there is always something to lose.
+                time.sleep(0.01 if self.sent < self.allowed else 0.1)
+                producer.poll(0)
+            producer.produce(self.topics.raw, value, key)
+            self.sent += 1
+
+    def committed(self):
+        for worker in self.running:
+            assert worker.poll() is None, f"a worker exited by itself:\n{worker.logs()[-3000:]}"
+        return self.topics.committed()
+
+    def wait_for_progress(self):
+        """Until the workers have caught up with what had been sent, on every partition."""
+        sent = self.sent
+        wait_until(lambda: self.committed() > sent, 180)
+
+    def start_worker(self):
+        self.running.append(self.workers.start(self.volume.root, self.topics, *self.options, program=self.program))
+        return self.running[-1]
+
+    def kill(self):
+        worker = self.running.pop(0)
+        worker.kill()
+        worker.wait()
+        self.start_worker()
+
+    def terminate(self):
+        """A rolling restart's step: the new one first."""
+        self.start_worker().wait_for_log("Labelling")
+        time.sleep(self.chance.uniform(0, 1))
+        self.running.pop(0).stop()
+
+    def freeze_worker(self):
+        """It wakes as a zombie, after another has taken over its partitions."""
+        with frozen(self.running[0]):
+            stand_in = self.start_worker()
+            time.sleep(SESSION_SECONDS + 3)
+        self.wait_for_progress()
+        self.running.remove(stand_in)
+        stand_in.stop()
+
+    def scale(self):
+        for worker in [self.start_worker(), self.start_worker()]:
+            worker.wait_for_log("Assigned")
+        self.wait_for_progress()
+        for _ in range(2):
+            self.running.pop(self.chance.randrange(len(self.running))).stop()
+
+    def swap_bundles(self):
+        promote(self.volume, "topic", self.volume.pointer("topic").history[-2].versions)
+        time.sleep(1.5)
+
+    def kill_leader(self):
+        topic = self.chance.choice([self.topics.raw, self.topics.labelled])
+        leader = self._partitions(topic)[self.chance.randrange(self.topics.partitions)].leader
+        self.kafka.kill(leader)
+        time.sleep(self.chance.uniform(1, 5))
+        self.kafka.start(leader)
+        self.kafka.wait_for(leader)
+        self._wait_for_replicas()
+
+    def freeze_broker(self):
+        with frozen(self.kafka.processes[self.chance.randrange(len(self.kafka.ports))]):
+            time.sleep(self.chance.uniform(2, SESSION_SECONDS + 4))
+        self._wait_for_replicas()
+
+    def _partitions(self, topic):
+        return self.topics.producer().list_topics(timeout=60).topics[topic].partitions
+
+    def _wait_for_replicas(self):
+        """One broker at a time: Kafka itself promises nothing once two of three are down."""
+        asker = self.topics.producer()
+
+        def in_sync():
+            topics = asker.list_topics(timeout=60).topics.values()
+            return all(len(p.isrs) == len(p.replicas) for topic in topics for p in topic.partitions.values())
+
+        wait_until(in_sync, 180)

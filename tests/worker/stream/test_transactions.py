@@ -1,0 +1,26 @@
+from contextlib import closing
+
+import pytest
+
+from schemas.settings import KafkaSettings
+from tests.support.commands import wait_until
+from tests.support.kafka import documents
+from worker.records import Message
+from worker.stream.client import Membership, TransientError, connect, resume_offsets
+
+
+def test_a_worker_that_knows_it_was_evicted_cannot_commit_a_transaction(kafka, topics):
+    """Its member id is blank by then, which the broker would let through."""
+    topics.send(documents(1))
+    limits = ["max.poll.interval.ms=1500", "session.timeout.ms=1500", "heartbeat.interval.ms=300"]
+    client = connect(KafkaSettings(brokers=kafka.brokers, client="confluent", kafka=limits))
+    with closing(client.consumer(Membership(topics.group))) as consumer:
+        transactions = client.transactions(consumer, topics.group)
+        transactions.settle()
+        consumer.subscribe([topics.raw])
+        records = wait_until(lambda: consumer.poll(1, 0.2))
+        wait_until(lambda: not consumer._consumer.memberid())
+        with pytest.raises(TransientError):
+            transactions.send_and_commit([Message(topics.labelled, b"{}", b"k")], resume_offsets(records))
+        transactions.settle()
+    assert (topics.committed(), topics.read(topics.labelled)) == (0, [])
