@@ -151,6 +151,8 @@ class LocalKafka:
         yield "log.dirs", self.folder / f"{node}.data"
         listeners = {"PLAINTEXT": self.ports[node], "CONTROLLER": self._controller_ports[node], **self._listeners}
         yield "listeners", ",".join(f"{name}://{HOST}:{port}" for name, port in listeners.items())
+        protocols = {name: name for name in listeners} | {"CONTROLLER": "PLAINTEXT"}
+        yield "listener.security.protocol.map", ",".join(map(":".join, protocols.items()))
         yield "controller.listener.names", "CONTROLLER"
         yield "controller.quorum.voters", ",".join(f"{n}@{HOST}:{p}" for n, p in enumerate(self._controller_ports))
         yield "num.partitions", 6

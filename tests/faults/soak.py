@@ -36,7 +36,5 @@ with tempfile.TemporaryDirectory() as scratch, LocalKafka(optimised=True) as kaf
 
 fifth = len(megabytes) // 5
 medians = [statistics.median(megabytes[start : start + fifth]) for start in range(0, 5 * fifth, fifth)]
-print(
-    f"Resident MB, the median of each fifth of the run: {', '.join(f'{m:.1f}' for m in medians)}; most {max(megabytes):.1f}"
-)
+print("Resident MB, the median of each fifth:", *(f"{m:.1f}" for m in medians), f"(at most {max(megabytes):.1f})")
 sys.exit(medians[-1] > 1.05 * medians[0])

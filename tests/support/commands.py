@@ -39,7 +39,7 @@ def parse_lines(content):
     return [orjson.loads(line) for line in content.splitlines()]
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=45):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"

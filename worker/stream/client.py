@@ -85,8 +85,8 @@ class Transactions(Protocol):
     def settle(self) -> None:
         """Get ready, ending whatever transaction was left open. Call it first, and after a `TransientError`."""
 
-    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> list[int]:
-        """All of it, or none of it and the positions of messages that may be too large."""
+    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> bool:
+        """All of it, or none of it and False if a message seems too large."""
 
     def close(self) -> None: ...
 

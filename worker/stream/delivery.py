@@ -74,7 +74,7 @@ class ExactlyOnce:
         self.recover()
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
-        if not self._transactions.send_and_commit(messages, resume_offsets(records)):
+        if self._transactions.send_and_commit(messages, resume_offsets(records)):
             return
         if len(records) == 1:
             self.deliver(records, [self._outputs.smaller(records[0], messages[0])])

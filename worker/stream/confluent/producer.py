@@ -1,14 +1,13 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from worker.records import Message
-from worker.stream.client import REQUEST_SECONDS, Offsets
+from worker.stream.client import REQUEST_SECONDS, Offsets, TransientError
 from worker.stream.confluent.consumer import Consumer
 from worker.stream.confluent.translation import attempt, failure_to, to_partitions
 
@@ -33,9 +32,7 @@ class Producer:
                 log.warning("Kafka has not acknowledged %d records for %.0f s", waiting, time.monotonic() - started)
         if not self._failures:
             return too_large
-        # One refusal in a transaction purges the rest, so the cause is not always the first report.
-        causes = [failure for failure in self._failures if failure[0].code() != KafkaError._PURGE_QUEUE]
-        for error, message in causes or self._failures:
+        for error, message in self._failures:
             if error.code() not in _TOO_LARGE:
                 raise failure_to(f"write to {message.topic()}", error)
         # A callback for each message would name it exactly, at a cost to every record. Equal ones are all sent again.
@@ -50,17 +47,11 @@ class Producer:
             except BufferError:
                 self._producer.poll(0.01)
             except KafkaException as failure:
-                # A transaction that a refusal has spoilt takes no more; the refusal's own report tells why.
-                if failure.args[0].code() in _TOO_LARGE or self._was_refused():
+                if failure.args[0].code() in _TOO_LARGE:
                     return False
                 raise failure_to(f"write to {topic}", failure.args[0]) from None
             else:
                 return True
-
-    def _was_refused(self) -> bool:
-        with attempt("write"):
-            self._producer.flush(REQUEST_SECONDS)
-        return bool(self._failures)
 
     def close(self) -> None:
         # What is still queued belongs to a send that failed, and its offsets were not committed.
@@ -71,29 +62,41 @@ class Transactions(Producer):
     def __init__(self, config: dict[str, Any], consumer: Consumer) -> None:
         super().__init__(config)
         self._consumer = consumer
-        self._started = False
 
     def settle(self) -> None:
-        if self._started:
-            self._started = False
-            with suppress(KafkaException):
-                self._producer.abort_transaction(REQUEST_SECONDS)
-                self._started = True
-                return
-            # A successor with the same id makes the broker finish the open transaction, one way or the other.
-            self._producer.purge(blocking=False)
-            self._producer = confluent_kafka.Producer(self._config)
+        # A successor with the same id makes the broker finish the open transaction, one way or the other. Aborting
+        # would keep the gap that a refused batch leaves in the sequence numbers, and fail the next transaction too.
+        self.close()
+        self._producer = confluent_kafka.Producer(self._config)
         with attempt("start transactions"):
             self._producer.init_transactions(REQUEST_SECONDS)
-        self._started = True
 
-    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> list[int]:
+    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> bool:
         with attempt("commit a transaction"):
             self._producer.begin_transaction()
-            if too_large := self.send(messages):
+            if not self._fits(messages):
                 self.settle()
-                return too_large
+                return False
             membership = self._consumer.membership()
             self._producer.send_offsets_to_transaction(to_partitions(offsets), membership, REQUEST_SECONDS)
             self._producer.commit_transaction(REQUEST_SECONDS)
-        return []
+        return True
+
+    def _fits(self, messages: Sequence[Message]) -> bool:
+        try:
+            return not self.send(messages)
+        except TransientError:
+            # A refusal purges the transaction, and the reports then tell only of that. Any call on it tells the cause.
+            try:
+                self._producer.begin_transaction()
+            except KafkaException as failure:
+                cause = failure.args[0]
+                # The broker sees a gap in the sequence where it has refused a batch.
+                if cause.code() in _TOO_LARGE or (
+                    cause.code() == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER and messages[1:]
+                ):
+                    return False
+                if cause.txn_requires_abort():
+                    topics = " and ".join(sorted({message.topic for message in messages}))
+                    raise failure_to(f"write to {topics}", cause) from None
+            raise

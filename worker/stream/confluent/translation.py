@@ -46,3 +46,9 @@ def attempt(action: str) -> Iterator[None]:
         yield
     except KafkaException as failure:
         raise failure_to(action, failure.args[0]) from None
+    except SystemError as wrapper:
+        # A fatal error that comes up between two callbacks is wrapped by the second.
+        cause: BaseException | None = wrapper
+        while cause and not isinstance(cause, KafkaException):
+            cause = cause.__cause__
+        raise (failure_to(action, cause.args[0]) if cause else wrapper) from None

@@ -1,6 +1,6 @@
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import kafka
@@ -48,6 +48,26 @@ _PRODUCER = {
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
+@contextmanager
+def _connection_failures() -> Iterator[list[Exception]]:
+    """Whatever keeps it from connecting, it raises a time-out. The cause, such as a wrong password, is only logged."""
+    causes: list[Exception] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        late = errors.KafkaTimeoutError, errors.NodeNotReadyError
+        causes.extend(part for part in record.args or () if isinstance(part, Exception) and not isinstance(part, late))
+        return False
+
+    source = logging.getLogger("kafka.net.manager")
+    source.addFilter(keep)
+    source.setLevel(logging.WARNING)
+    try:
+        yield causes
+    finally:
+        source.setLevel(logging.NOTSET)
+        source.removeFilter(keep)
+
+
 def _typed(name: str, text: str) -> object:
     """A setting's text as the type that kafka-python expects."""
     defaults = kafka.KafkaConsumer.DEFAULT_CONFIG | kafka.KafkaProducer.DEFAULT_CONFIG
@@ -80,11 +100,15 @@ class KafkaClient:
     def _open(self, kind: Any, defaults: Mapping[str, object]) -> Any:
         config = {"bootstrap_servers": self._brokers.split(","), **_SHARED, **defaults, **self._overrides}
         try:
-            return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
+            with _connection_failures() as causes:
+                return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
         except (ValueError, OSError, errors.KafkaConfigurationError) as failure:
             raise StreamError(f"cannot use the Kafka settings: {failure}") from None
         except errors.KafkaError as failure:
-            raise TransientError(f"cannot reach Kafka at {self._brokers}: {failure}") from None
+            cause = str([*causes, failure][0])
+            if "sasl_mechanism" in config and "disconnected" in cause:
+                cause += " (as after a failed authentication: check the user name, password and mechanism)"
+            raise TransientError(f"cannot reach Kafka at {self._brokers}: {cause}") from None
 
     def topics(self) -> Mapping[str, int]:
         with closing(self._open(kafka.KafkaAdminClient, {})) as admin, attempt("list the topics"):
