@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
-from trainer.stopwords import stopwords
+from trainer.stopwords import stopword_lists
 from worker.bundles.live import LiveBundles
 
 CORPORA = {"port10": "pt", "newsgroups_bydate": "en"}
@@ -42,7 +42,7 @@ def scikit_learn_labeller(texts: list[str], labels: list[str], language: str, ng
     # min_df keeps its table of pairs about as small as ours. Stripping accents would only slow it.
     vectorizer = TfidfVectorizer(
         sublinear_tf=True,
-        stop_words=clean(" ".join(stopwords(language))).split(),
+        stop_words=clean(" ".join(stopword_lists()[language])).split(),
         ngram_range=(1, ngrams),
         min_df=ngrams,
     )

@@ -1,7 +1,7 @@
 """What travels on the topics. The hot path writes plain dicts; tests hold them to these models."""
 
 from enum import StrEnum
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -76,6 +76,7 @@ class Event(Contract):
     language: Language
     tasks: dict[str, Answer]
     source: Source
+    document: dict[str, Any] | None = Field(None, description="The input's fields, if they were asked for.")
 
 
 class ErrorCode(StrEnum):

@@ -1,5 +1,6 @@
 """What can be set. Each field is an option (`--input-topic`) and an environment variable (`TRIAGEM_INPUT_TOPIC`)."""
 
+import codecs
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    DirectoryPath,
     Field,
     FilePath,
     SecretStr,
@@ -37,6 +39,14 @@ def _split_pairs(value: Any) -> Any:
 
 def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("there is no such encoding") from None
+    return codecs.lookup(name).name
 
 
 def _as_number(value: Any) -> Any:
@@ -101,6 +111,19 @@ class FieldSettings(Settings):
     text_field: Annotated[list[str], NoDecode, Commas] = Field(["text"], description="The text, by dotted path.")
     title_field: str = Field("title", description="The title, by dotted path.")
     id_field: str = Field("id", description="The document's id, by dotted path.")
+    language_field: str | None = Field(
+        None, description="A field to trust for the language. By default it is detected."
+    )
+
+
+class FileSettings(FieldSettings):
+    format: Literal["jsonl", "json", "csv", "xlsx", "parquet", "lines"] | None = Field(
+        None, description="jsonl, json, csv, xlsx, parquet or lines. By default the file tells."
+    )
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
+        None, description="By default UTF-8, UTF-16 and Windows-1252 are told apart."
+    )
+    sheet: str | None = Field(None, description="The sheet to read, in a workbook where several hold documents.")
 
 
 class LabellingSettings(FieldSettings):
@@ -109,9 +132,17 @@ class LabellingSettings(FieldSettings):
         [], description="A task to answer. By default, all that are live at start-up."
     )
     alternatives: int = Field(0, ge=0, description="How many runners-up to add to each answer.")
+    assume_language: LanguageCode | None = Field(None, description="The language to use when it cannot be told.")
+    copy_field: Annotated[list[str], NoDecode, Commas] = Field([], description="A field to copy into the event.")
+    copy_document: bool = Field(False, description="Copy the whole document into the event.")
+
+
+class ClassifySettings(FileSettings, LabellingSettings):
+    pass
 
 
 class StreamSettings(KafkaSettings, LabellingSettings):
+    plain_text: bool = Field(False, description="Each record's value is the text itself, in UTF-8, and not JSON.")
     input_topic: Annotated[list[Topic], NoDecode, Commas] = Field([INPUT_TOPIC], description="A topic to read.")
     output_topic: Topic = Field(OUTPUT_TOPIC, description="Where events go.")
     dead_letter_topic: Topic = Field(DEAD_LETTER_TOPIC, description="Where records that are no documents go.")
@@ -172,7 +203,7 @@ class RelabelSettings(StreamSettings):
         return self
 
 
-class EvaluationSettings(FieldSettings):
+class EvaluationSettings(FileSettings):
     bundles: Path = Field(description=_BUNDLES_HELP)
     task: TaskName = Field(description="The question that the labels answer, such as topic or sentiment.")
     label_field: str = Field("label", description="The label, by dotted path.")
@@ -184,11 +215,12 @@ class TrainingSettings(EvaluationSettings):
     ngrams: Annotated[Literal[1, 2] | None, BeforeValidator(_as_number)] = Field(
         None, description="1 for words, 2 for pairs of words too. By default, the one that validates best."
     )
+    stopwords: DirectoryPath | None = Field(None, description="A folder of lists such as es.txt, for more languages.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
     promote: bool = Field(True, description="Make the new models live, or only store them.")
 
 
-class SendSettings(KafkaSettings, FieldSettings):
+class SendSettings(KafkaSettings, FileSettings):
     topic: Topic = Field(INPUT_TOPIC, description="The topic to write to.")
 
 

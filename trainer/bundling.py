@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import wordfreq
 
 from schemas.manifest import DetectorManifest, ModelManifest, TextSettings
 from trainer.corpus import Corpus
-from trainer.language_table import build_language_table
+from trainer.language_table import build_language_table, known_languages
 from trainer.publishing import checksums, locked, new_version, promote, store
 from trainer.recipes import Fitted
-from trainer.stopwords import stopwords
 from trainer.validation import Trial
 from worker.bundles.loading import load_detector, load_model
 from worker.bundles.probes import run_probe
@@ -59,7 +57,7 @@ def store_model(volume: Volume, task: str, corpus: Corpus, trial: Trial, fitted:
         task=task,
         language=corpus.language,
         labels=corpus.labels,
-        text=TextSettings(stopwords=stopwords(corpus.language), ngrams=trial.recipe.ngrams),
+        text=TextSettings(stopwords=corpus.stopwords, ngrams=trial.recipe.ngrams),
         recipe=trial.recipe.name,
         parameters={"ngrams": trial.recipe.ngrams, "sharpness": trial.sharpness},
         seed=trial.recipe.seed,
@@ -85,5 +83,5 @@ def ensure_detector(volume: Volume) -> LanguageDetector:
     """The volume's detector, built if it has none. It is never replaced here, since that would reroute every task."""
     with locked(volume.root / DETECTOR_TASK):
         if not volume.pointer_file(DETECTOR_TASK).exists():
-            publish_detector(volume, sorted(wordfreq.available_languages("small")))
+            publish_detector(volume, known_languages())
     return load_detector(volume.live_bundles(DETECTOR_TASK)[DETECTOR_LANGUAGE])

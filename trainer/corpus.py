@@ -1,30 +1,28 @@
-"""Sorts labelled documents into one corpus for each language, and says what it leaves out."""
+"""One language's training set, and the check that says what is in it."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain
 
 import numpy as np
 
 from schemas.errors import TriagemError
-from trainer.examples import Examples
-from trainer.stopwords import trainable_languages
+from trainer.examples import Examples, Note, some
 from worker.compiled import Hashes, Positions
-from worker.models.language import UNDETERMINED, LanguageDetector
-from worker.text.tokens import Tokens, tokenize_in_runs
+from worker.text.tokens import Tokens
 
-# A language with fewer rows than both of these is a stray, and would give a weak model.
-_STRAY_SHARE, _STRAY_ROWS = 0.1, 200
+# A class with a smaller share of its rows here belongs to another language's taxonomy.
 _FOREIGN_CLASS_SHARE = 0.01
+_MAX_CLASSES = 5000
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """One language's documents, as positions in `tokens`. `targets` are positions in `labels`."""
+    """`documents` are positions in `tokens`, and `targets` in `labels`. A row comes once for each of its labels."""
 
     language: str
+    stopwords: list[str]
     labels: list[str]
     tokens: Tokens
     documents: Positions
@@ -32,83 +30,64 @@ class Corpus:
     fingerprints: Hashes
 
 
-def split_by_language(
-    examples: Examples, detector: LanguageDetector, stated: str | None, note: Callable[[str], None]
-) -> list[Corpus]:
-    tokens, codes, has_text = _tokenize_and_detect(examples.texts, detector)
-    if examples.unlabelled:
-        note(f"Left out {examples.unlabelled:,} rows with no label.")
-    if not has_text.all():
-        note(f"Left out {np.count_nonzero(~has_text):,} rows with no words.")
-    if not has_text.any():
-        raise TriagemError("no row has any words to learn from")
-    if stated:
-        codes[:] = stated
-    languages = [stated] if stated else _languages_to_train(Counter(codes[has_text].tolist()), note)
-    if len(languages) == 1:
-        codes[codes == UNDETERMINED] = languages[0]
-    if strays := Counter(codes[has_text & ~np.isin(codes, languages)].tolist()):
-        counts = ", ".join(f"{code} {count:,}" for code, count in strays.most_common(6))
-        note(f"Left out {strays.total():,} rows in other languages ({counts}); --language would keep them.")
-    return [
-        _corpus(language, tokens, np.flatnonzero(has_text & (codes == language)), examples.labels, note)
-        for language in languages
-    ]
-
-
-def _tokenize_and_detect(texts: Sequence[str], detector: LanguageDetector) -> tuple[Tokens, np.ndarray, np.ndarray]:
-    hashes, lengths, detections = [], [np.zeros(1, np.int64)], []
-    for _, tokens in tokenize_in_runs(texts):
-        hashes.append(tokens.hashes.copy())
-        lengths.append(np.diff(tokens.starts))
-        detections.append(detector.detect(tokens))
-    codes = np.array(detector.codes)[np.concatenate([found.languages for found in detections])]
-    has_text = np.concatenate([found.words > 0 for found in detections])
-    return Tokens(np.concatenate(hashes), np.concatenate(lengths).cumsum()), codes, has_text
-
-
-def _languages_to_train(counts: Counter[str], note: Callable[[str], None]) -> list[str]:
-    languages = []
-    for language in trainable_languages():
-        if counts[language] >= min(_STRAY_ROWS, _STRAY_SHARE * counts.total()):
-            languages.append(language)
-        elif counts[language]:
-            note(f"No model for {language}: it has too few rows ({counts[language]:,}) beside the rest.")
-    if not languages:
-        found = ", ".join(code for code, _ in counts.most_common(3))
-        wanted = " or ".join(trainable_languages())
-        raise TriagemError(f"the rows are not in {wanted} (found: {found}); if they are, say so with --language")
-    return languages
-
-
 def fingerprints(tokens: Tokens, documents: Positions) -> Hashes:
     """Equal for documents with the same words, whatever their case, accents and markup."""
-    bounds = list(pairwise(tokens.starts.tolist()))
-    digests = (hashlib.blake2b(tokens.hashes[slice(*bounds[at])].data, digest_size=8).digest() for at in documents)
+    bounds = zip(tokens.starts[documents].tolist(), tokens.starts[documents + 1].tolist(), strict=True)
+    digests = (hashlib.blake2b(tokens.hashes[start:stop].data, digest_size=8).digest() for start, stop in bounds)
     return np.frombuffer(b"".join(digests), np.uint64)
 
 
-def _some(labels: Sequence[str]) -> str:
-    return ", ".join(map(repr, labels[:10])) + (f" and {len(labels) - 10:,} more" if labels[10:] else "")
-
-
-def _corpus(
-    language: str, tokens: Tokens, documents: Positions, all_labels: Sequence[str], note: Callable[[str], None]
+def build_corpus(
+    language: str, stopwords: list[str], examples: Examples, tokens: Tokens, rows: Positions, note: Note
 ) -> Corpus:
-    own_labels = np.array([all_labels[document] for document in documents.tolist()], object)
-    prints = fingerprints(tokens, documents)
-    distinct = Counter(label for label, _ in set(zip(own_labels.tolist(), prints.tolist(), strict=True)))
-    everywhere = Counter(all_labels)
-    here = Counter(own_labels.tolist())
-    if foreign := sorted(label for label in here if here[label] < _FOREIGN_CLASS_SHARE * everywhere[label]):
-        note(f"{language}: left out classes whose rows are nearly all in another language: {_some(foreign)}.")
-    labels = sorted(label for label, count in distinct.items() if count > 1 and label not in foreign)
-    if lone := sorted(set(distinct) - {*labels, *foreign}):
-        note(f"{language}: left out classes with one example, which cannot be validated: {_some(lone)}.")
+    def noted(message: str) -> None:
+        note(f"{language}: {message}")
+
+    prints, own = fingerprints(tokens, rows), [examples.labels[row] for row in rows.tolist()]
+    _report_copies(examples, rows, prints, noted)
+    if several := sum(len(labels) > 1 for labels in own):
+        noted(f"{several:,} rows have several labels, and are an example of each. A model gives one label.")
+    pairs = [(position, label) for position, labels in enumerate(own) for label in labels]
+    print_of = prints.tolist()
+    distinct = Counter(label for _, label in {(print_of[position], label) for position, label in pairs})
+    counts = Counter(label for _, label in pairs)
+    labels = _usable_classes(counts, distinct, Counter(chain.from_iterable(examples.labels)), language, noted)
+    noted(f"{len(labels):,} classes: " + ", ".join(f"{label} {counts[label]:,}" for label in labels[:100]) + ".")
+    numbers = {label: number for number, label in enumerate(labels)}
+    kept, targets = np.array([(position, numbers[label]) for position, label in pairs if label in numbers]).T
+    return Corpus(language, stopwords, labels, tokens, rows[kept], targets.copy(), prints[kept])
+
+
+def _report_copies(examples: Examples, rows: Positions, prints: Hashes, note: Note) -> None:
+    _, group_of_row, sizes = np.unique(prints, return_inverse=True, return_counts=True)
+    copies = defaultdict(list)
+    for position in np.flatnonzero(sizes[group_of_row] > 1).tolist():
+        copies[group_of_row[position]].append(rows[position])
+    if copies:
+        note(
+            f"{len(rows) - len(sizes):,} rows repeat another's text. Copies stay on one side of each validation split."
+        )
+    conflicts = [group for group in copies.values() if len({frozenset(examples.labels[row]) for row in group}) > 1]
+    if conflicts:
+        labels = sorted({label for row in conflicts[0] for label in examples.labels[row]})
+        example = f"{examples.texts[conflicts[0][0]][:60]!r} is under {some(labels)}"
+        note(f"{len(conflicts):,} texts have conflicting labels, and train with all of them. For one, {example}.")
+
+
+def _usable_classes(
+    counts: Counter[str], distinct: Counter[str], everywhere: Counter[str], language: str, note: Note
+) -> list[str]:
+    foreign = {label for label in counts if counts[label] < _FOREIGN_CLASS_SHARE * everywhere[label]}
+    if foreign:
+        note(f"left out classes whose rows are nearly all in another language: {some(sorted(foreign))}.")
+    if lone := sorted(label for label in counts if distinct[label] == 1 and label not in foreign):
+        note(f"left out classes with one example, which cannot be validated: {some(lone)}.")
+    labels = sorted(label for label in counts if distinct[label] > 1 and label not in foreign)
     if len(labels) < 2:
         found = f"only {labels[0]!r} has" if labels else "none has"
         raise TriagemError(f"{language}: a model needs two classes with two or more examples each, and {found}")
-    positions = {label: position for position, label in enumerate(labels)}
-    targets = np.array([positions.get(label, -1) for label in own_labels.tolist()])
-    kept = targets >= 0
-    return Corpus(language, labels, tokens, documents[kept], targets[kept], prints[kept])
+    if len(labels) > _MAX_CLASSES:
+        raise TriagemError(
+            f"{language}: {len(labels):,} classes, and the limit is {_MAX_CLASSES:,}; is the label right?"
+        )
+    return labels

@@ -1,55 +1,104 @@
 """Labelled documents, read from files."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
-from schemas.settings import FieldSettings
-from trainer.files.lines import read_records
-from worker.decoding import DocumentReader, field_getter, list_fields, type_name
+from schemas.settings import EvaluationSettings
+from trainer.files.columns import spelling_key
+from trainer.files.reading import read_records
+from worker.decoding import DocumentReader, Fields, field_getter, list_fields
 from worker.records import BadRecordError
+
+Labels = tuple[str, ...]
+Note = Callable[[str], None]
+
+LABEL_SEPARATOR = "|"
+_LONGEST_LABEL = 200
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: list[str]
-    labels: list[str]
-    unlabelled: int
+    labels: list[Labels]
+    languages: list[str | None]
 
 
-def read_examples(paths: Sequence[Path], fields: FieldSettings, label_field: str) -> Examples:
-    """Rows without a label are counted and left out. A row that is no document is an error."""
-    reader, get_label = DocumentReader(fields), field_getter(label_field)
-    texts: list[str] = []
-    labels: list[str] = []
-    unlabelled = 0
+def some(names: Sequence[object]) -> str:
+    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+
+
+def read_examples(paths: Sequence[Path], settings: EvaluationSettings, note: Note) -> Examples:
+    """Rows without a label are reported and left out. A row that is no document is an error."""
+    reader, get_label = DocumentReader(settings), field_getter(settings.label_field)
+    examples = Examples([], [], [])
     for path in paths:
-        row, before = None, len(labels)
-        for records in read_records(path):
+        row, unlabelled, before = None, [], len(examples.texts)
+        for records in read_records(path, settings, note):
             for record in records:
                 try:
                     row = reader.parse(record)
-                    text, label = reader.text(row), _label(get_label(row))
+                    text, labels = (
+                        _text(reader, row, bool(examples.texts[before : before + 1])),
+                        _labels(get_label(row)),
+                    )
                 except BadRecordError as problem:
                     raise TriagemError(f"{path}, line {record.offset}: {problem}") from None
-                if label:
-                    texts.append(text)
-                    labels.append(label)
+                if labels:
+                    examples.texts.append(text)
+                    examples.labels.append(labels)
+                    examples.languages.append(reader.language(row))
                 else:
-                    unlabelled += 1
+                    unlabelled.append(record.offset)
         if row is None:
             raise TriagemError(f"{path} is empty")
-        if len(labels) == before:
+        if len(examples.texts) == before:
             advice = f"its fields are {list_fields(row)}; name the label's with --label-field"
-            raise TriagemError(f"no row of {path} has a label in {label_field!r}: {advice}")
-    return Examples(texts, labels, unlabelled)
+            raise TriagemError(f"no row of {path} has a label in {settings.label_field!r}: {advice}")
+        if unlabelled:
+            note(f"Left out, with no label: {len(unlabelled):,} of its rows (line {some(unlabelled)}).")
+    return Examples(examples.texts, _merge_spellings(examples.labels, note), examples.languages)
 
 
-def _label(value: object) -> str:
-    if isinstance(value, list | dict):
-        raise BadRecordError(ErrorCode.WRONG_TYPE, f"the label is {type_name(value)}; a document takes one label")
+def _text(reader: DocumentReader, row: Fields, others_had_text: bool) -> str:
+    try:
+        return reader.text(row)
+    except BadRecordError as problem:
+        # A null where the text goes is an empty cell. Only a file that never has one names its fields wrongly.
+        if problem.code == ErrorCode.MISSING_TEXT and (others_had_text or None in row.values()):
+            return ""
+        raise
+
+
+def _labels(value: object) -> Labels:
+    if isinstance(value, list):
+        return tuple(label for item in value for label in _labels(item))
+    if isinstance(value, dict):
+        raise BadRecordError(ErrorCode.WRONG_TYPE, "the label is an object; name its field with --label-field")
     if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value).strip()
+        return (str(value).lower(),)
+    text = "" if value is None else str(value)
+    # A column of whole numbers with a gap in it gets saved as 1.0, 2.0...
+    if text.endswith(".0") and text[:-2].lstrip("-").isdecimal():
+        return (text[:-2],)
+    labels = tuple(filter(None, (" ".join(part.split()) for part in text.split(LABEL_SEPARATOR))))
+    if any(len(label) > _LONGEST_LABEL for label in labels):
+        raise BadRecordError(ErrorCode.WRONG_TYPE, f"a label has over {_LONGEST_LABEL} characters; is that the text?")
+    return labels
+
+
+def _merge_spellings(rows: list[Labels], note: Note) -> list[Labels]:
+    """Spellings that differ only in case, accents and spacing become the commonest of them."""
+    spellings = defaultdict(list)
+    for label, _ in Counter(label for labels in rows for label in labels).most_common():
+        spellings[spelling_key(label)].append(label)
+    chosen = {label: unicodedata.normalize("NFC", group[0]) for group in spellings.values() for label in group}
+    for first, *others in spellings.values():
+        if others:
+            note(f"Merged into the class {first!r}: {some(others)}.")
+    merged = {labels: tuple(dict.fromkeys(chosen[label] for label in labels)) for labels in set(rows)}
+    return [merged[labels] for labels in rows]

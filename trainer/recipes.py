@@ -14,7 +14,6 @@ from sklearn.svm import LinearSVC
 from schemas.errors import TriagemError
 from trainer.corpus import Corpus
 from trainer.features import feature_matrix, fit_tfidf
-from trainer.stopwords import stopwords
 from worker.compiled import Floats, Positions
 from worker.models.tfidf import Terms, Tfidf
 
@@ -47,7 +46,7 @@ class Recipe:
 
     def fit(self, corpus: Corpus, rows: Positions) -> Fitted:
         documents, classes = corpus.documents[rows], len(corpus.labels)
-        terms = Terms.without(stopwords(corpus.language), self.ngrams)
+        terms = Terms.without(corpus.stopwords, self.ngrams)
         features = fit_tfidf(terms, corpus.tokens, documents, classes)
         matrix = feature_matrix(features, corpus.tokens, documents).astype(np.float64)
         if classes == 2:

@@ -11,11 +11,12 @@ from schemas.errors import TriagemError
 from schemas.manifest import ModelManifest
 from schemas.settings import TrainingSettings
 from trainer.bundling import ensure_detector, store_model
-from trainer.corpus import split_by_language
+from trainer.corpus import Corpus, build_corpus
 from trainer.examples import read_examples
 from trainer.publishing import promote
 from trainer.recipes import candidates
-from trainer.stopwords import trainable_languages
+from trainer.routing import route
+from trainer.stopwords import stopword_lists
 from trainer.validation import Trial, best_trial, held_out_folds, try_recipe
 from worker.bundles.volume import Volume
 
@@ -37,15 +38,8 @@ class Trained:
 
 def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) -> list[Trained]:
     recipes = candidates(settings.model, settings.ngrams, settings.seed)
-    if settings.language not in (None, *trainable_languages()):
-        raise TriagemError(f"--language is {settings.language!r}; choose {' or '.join(trainable_languages())}")
-    progress.begin("Reading")
-    examples = read_examples(data, settings, settings.label_field)
-    progress.begin("Telling the languages")
     volume = Volume(settings.bundles)
-    corpora = split_by_language(examples, ensure_detector(volume), settings.language, progress.note)
-    del examples
-
+    corpora = _prepare(data, settings, volume, progress)
     trained = []
     for corpus in corpora:
         folds = held_out_folds(corpus, settings.seed)
@@ -59,3 +53,18 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
     if settings.promote:
         promote(volume, settings.task, {result.manifest.language: result.manifest.version for result in trained})
     return trained
+
+
+def _prepare(data: Sequence[Path], settings: TrainingSettings, volume: Volume, progress: Progress) -> list[Corpus]:
+    stopwords = stopword_lists(settings.stopwords)
+    if settings.language not in (None, *stopwords):
+        advice = f"choose {' or '.join(sorted(stopwords))}, or bring {settings.language}.txt with --stopwords"
+        raise TriagemError(f"--language is {settings.language!r}: {advice}")
+    progress.begin("Reading")
+    examples = read_examples(data, settings, progress.note)
+    progress.begin(f"Checking {len(examples.texts):,} labelled rows")
+    detector = ensure_detector(volume)
+    if unknown := sorted(set(stopwords) - set(detector.codes[:-1])):
+        raise TriagemError(f"--stopwords has {unknown[0]}.txt, but the detector knows only {' '.join(detector.codes)}")
+    tokens, rows = route(examples, detector, settings.language, stopwords, progress.note)
+    return [build_corpus(code, stopwords[code], examples, tokens, own, progress.note) for code, own in rows.items()]

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,9 @@ Fields = dict[str, Any]
 # Sixteen times what Kafka accepts by default.
 MAX_RECORD_BYTES = 16 << 20
 _REGISTRY_PREFIX_BYTES = 5
+_NOT_UTF8 = "the value is not UTF-8 text"
+_LANGUAGE_NAMES = {"por": "pt", "portuguese": "pt", "português": "pt", "portugues": "pt"}
+_LANGUAGE_NAMES |= {"eng": "en", "english": "en", "inglês": "en", "ingles": "en"}
 _TYPE_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -49,19 +53,45 @@ def _unwrapped(value: bytes) -> bytes:
     return value[_REGISTRY_PREFIX_BYTES:] if value[0] == 0 else value.removeprefix(codecs.BOM_UTF8)
 
 
+def parse_exactly(value: bytes) -> Any:
+    """Slower than orjson, which rounds integers past 64 bits."""
+    return json.loads(_unwrapped(value).decode(), parse_constant=lambda _: None)
+
+
+def exact_json(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, _as_text)
+    except orjson.JSONEncodeError:  # It writes no integer past 64 bits, and nothing deeper than 254 levels.
+        return json.dumps(value, default=_as_text).encode()
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _parse_leniently(value: bytes, error: orjson.JSONDecodeError) -> Any:
+    """Python writes NaN, and JavaScript leaves half an emoji when it cuts a text. Neither spoils a document."""
+    try:
+        return orjson.loads(json.dumps(parse_exactly(value), ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise _explain(value, error) from None
+
+
 def _explain(value: bytes, error: orjson.JSONDecodeError) -> BadRecordError:
     if value[:2] == b"\0\0" and not _unwrapped(value).startswith(b"{"):
         reason = "the value is Avro or Protobuf behind Schema Registry's prefix; only JSON is read"
         return BadRecordError(ErrorCode.UNSUPPORTED_FORMAT, reason)
     if "UTF-8" in error.msg:
-        return BadRecordError(ErrorCode.INVALID_ENCODING, "the value is not UTF-8 text")
+        return BadRecordError(ErrorCode.INVALID_ENCODING, _NOT_UTF8)
     if "depth" in error.msg or "recursion" in error.msg:
         return BadRecordError(ErrorCode.TOO_DEEP, "the JSON is nested more than 1024 levels deep")
     return BadRecordError(ErrorCode.INVALID_JSON, f"the value is not JSON: {error.msg} at character {error.pos}")
 
 
 class DocumentReader:
-    def __init__(self, settings: FieldSettings) -> None:
+    def __init__(self, settings: FieldSettings, plain_text: bool = False) -> None:
+        self._plain_field = settings.text_field[0] if plain_text else None
+        self._get_language = field_getter(settings.language_field) if settings.language_field else None
         self._text_fields = [(path, field_getter(path)) for path in [settings.title_field, *settings.text_field]]
         self._id_field = settings.id_field
         self._get_id = field_getter(settings.id_field)
@@ -76,9 +106,11 @@ class DocumentReader:
         if record.headers is UNREADABLE_HEADERS:
             raise BadRecordError(ErrorCode.INVALID_HEADERS, "a header's name is not UTF-8")
         try:
-            fields = orjson.loads(_unwrapped(value))
+            fields = {self._plain_field: value.decode()} if self._plain_field else orjson.loads(_unwrapped(value))
+        except UnicodeDecodeError:
+            raise BadRecordError(ErrorCode.INVALID_ENCODING, _NOT_UTF8) from None
         except orjson.JSONDecodeError as error:
-            raise _explain(value, error) from None
+            fields = _parse_leniently(value, error)
         if type(fields) is not dict:
             raise BadRecordError(ErrorCode.NOT_AN_OBJECT, f"the value is {type_name(fields)}, not a JSON object")
         return fields
@@ -96,6 +128,14 @@ class DocumentReader:
             raise BadRecordError(ErrorCode.MISSING_TEXT, f"no text in {wanted}; the fields are {list_fields(fields)}")
         return "\n".join(parts)
 
+    def language(self, fields: Fields) -> str | None:
+        """The code in the trusted field, if there is one: `pt` for "pt-BR"."""
+        stated = self._get_language and self._get_language(fields)
+        if type(stated) is not str:
+            return None
+        code = re.split("[-_]", stated.strip().lower())[0]
+        return _LANGUAGE_NAMES.get(code, code)
+
     def stated_id(self, fields: Fields, record: Record) -> str | None:
         stated = self._get_id(fields)
         if type(stated) is str or stated is None:
@@ -103,8 +143,8 @@ class DocumentReader:
         if type(stated) is int:
             return str(stated)
         if type(stated) is float and record.value:
-            # orjson rounds integers past 64 bits, which would give two documents one id. Keep the digits as written.
-            return str(self._get_id(json.loads(_unwrapped(record.value), parse_int=str, parse_float=str)))
+            # It may be a long integer that was rounded, which would give two documents one id.
+            return str(self._get_id(parse_exactly(record.value)))
         reason = f"the field {self._id_field!r} is {type_name(stated)}, not a string or a number"
         raise BadRecordError(ErrorCode.WRONG_TYPE, reason)
 

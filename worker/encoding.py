@@ -79,3 +79,7 @@ class EventEncoder:
             offsets,
         ]
         return list(map(self._template.__mod__, zip(*columns, strict=True)))
+
+
+def with_document(event: bytes, document: bytes) -> bytes:
+    return b'%b,"document":%b}' % (event[:-1], document)

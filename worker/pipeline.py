@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
 from schemas.settings import LabellingSettings
+from worker.copying import Copier
 from worker.decoding import DocumentReader
-from worker.encoding import EventEncoder
+from worker.encoding import EventEncoder, with_document
 from worker.models.classifier import Classifier
 from worker.records import BadRecordError, Record
 
@@ -20,12 +21,17 @@ _FEW_FAILURES = 3
 
 
 class Pipeline:
-    def __init__(self, settings: LabellingSettings) -> None:
-        self._reader = DocumentReader(settings)
+    def __init__(self, settings: LabellingSettings, plain_text: bool = False) -> None:
+        self._settings = settings
+        self._plain_text = plain_text
+        self._reader = DocumentReader(settings, plain_text)
+        self._copier = Copier(settings) if settings.copy_field or settings.copy_document else None
         self._encoder: EventEncoder | None = None
 
     def label(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
         """One outcome for each record, in order."""
+        if self._settings.assume_language not in (None, *classifier.detector.codes):
+            raise TriagemError(f"--assume-language {self._settings.assume_language} is not a known language")
         try:
             return self._label_together(records, classifier)
         except Exception:  # No record may take its batch down, whatever it sets off.
@@ -49,8 +55,8 @@ class Pipeline:
 
     def _label_together(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
         outcomes: list[Outcome] = [None] * len(records)
-        positions, ids, texts = [], [], []
-        reader = self._reader
+        positions, ids, texts, documents = [], [], [], []
+        reader, keeps_fields = self._reader, bool(self._copier or self._settings.language_field)
         for position, record in enumerate(records):
             if record.value is None and record.key:
                 continue
@@ -64,10 +70,17 @@ class Pipeline:
                 positions.append(position)
                 ids.append(document_id)
                 texts.append(text)
+                if keeps_fields:
+                    documents.append(fields)
 
         if self._encoder is None or self._encoder.classifier is not classifier:
             self._encoder = EventEncoder(classifier)
-        events = self._encoder.encode(ids, [records[position] for position in positions], classifier.classify(texts))
+        stated = list(map(reader.language, documents)) if self._settings.language_field else []
+        sources = [records[position] for position in positions]
+        events = self._encoder.encode(ids, sources, classifier.classify(texts, stated, self._settings.assume_language))
+        if self._copier:
+            values = [None if self._plain_text else record.value for record in sources]
+            events = list(map(with_document, events, map(self._copier.copy, documents, values)))
         for position, outcome in zip(positions, zip(ids, events, strict=True), strict=True):
             outcomes[position] = outcome
         return outcomes
@@ -76,7 +89,7 @@ class Pipeline:
 def _require_working(classifier: Classifier) -> None:
     for language in {language for models in classifier.tasks.values() for language in models}:
         try:
-            verdicts = classifier.classify(["a plain text"], language)
+            verdicts = classifier.classify(["a plain text"], [language])
             EventEncoder(classifier).encode(["id"], [Record("topic", 0, 0, None)], verdicts)
         except Exception as error:
             raise TriagemError(f"the bundles for {language} fail on any text: {_describe(error)}") from None

@@ -12,9 +12,10 @@ BLANK = r"[\x00- ]"
 NAME = r"[a-z][a-z0-9]*+(?:[-:][a-z0-9]*+)*+"
 TAG_REST = rf"(?:[\x00- /]*|{BLANK}[^<>]*=[^<>]*)>"
 BBCODE = "b|i|u|s|url|img|quote|code|color|size|font|center|left|right|list|spoiler|email|youtube|table|tr|td"
+SKIPPED = "script|style|svg|template|noscript|nav|aside|footer|button|select|time"
 MARKUP = re.compile(
     rf"""<!--(?:(?!<!--).)*?-->
-       | <(script|style){TAG_REST}(?:(?!<\1(?![a-z0-9])).)*?(?=</\1(?![a-z0-9]))
+       | <({SKIPPED}){TAG_REST}(?:(?!<\1(?![a-z0-9])).)*?(?=</\1(?![a-z0-9]))
        | </?{NAME}{TAG_REST}
        | <[!?][a-z][^<>]*>
        | \[/?(?:{BBCODE})(?:=[^\[\]]*)?\]""",
@@ -96,14 +97,13 @@ def probabilities(terms, idf, weights, bias):
     return [math.exp(margin) / sum(map(math.exp, margins)) for margin in margins]
 
 
-def language(text, evidence, codes):
-    """`evidence` gives each word's steps for each of `codes`. Returns the code and the confidence."""
+def language(text, evidence, unknown, priors, codes):
+    """Each row has steps for each of `codes`, and then for none of them. Returns the code and the confidence."""
 
     def weigh(sample):
         counted = [word for word in sample if not re.fullmatch("[0-9]+", word)]
-        totals = [sum(evidence[word][at] for word in counted if word in evidence) for at in range(len(codes))]
-        best_mix = sum(max(evidence[word]) for word in counted if word in evidence)
-        return [*totals, 40 * len(counted)], len(counted), best_mix
+        rows = [priors, *(evidence.get(word, unknown) for word in counted)]
+        return list(map(sum, zip(*rows, strict=True))), len(counted), sum(max(row[:-1]) for row in rows)
 
     found = words(text)
     stride = max(len(found) // 16, 1)
@@ -115,4 +115,5 @@ def language(text, evidence, codes):
         stride = max(stride // 4, 1)
     if not count or best == len(codes):
         return "und", 0
-    return codes[best], 1 / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)
+    own_share = max(1 - max((best_mix - first) / 8 / count - 1, 0) / 6, 0)
+    return codes[best], own_share / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)

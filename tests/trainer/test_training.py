@@ -14,7 +14,7 @@ from tests.support.events import labels_for
 from trainer import publishing
 from trainer.corpus import Corpus
 from trainer.features import feature_matrix, fit_tfidf
-from trainer.stopwords import stopwords
+from trainer.stopwords import stopword_lists
 from trainer.validation import held_out_folds
 from triagem.demo.tour import TRAINING_FILES
 from worker.bundles.live import LiveBundles
@@ -38,7 +38,7 @@ def train(empty_volume, tmp_path):
 
 
 def test_the_features_are_those_of_scikit_learn():
-    texts, dropped = [row["text"] for row in PT_ROWS], stopwords("pt")
+    texts, dropped = [row["text"] for row in PT_ROWS], stopword_lists()["pt"]
     tokens, documents = tokenize(texts), np.arange(len(texts))
     ours = feature_matrix(fit_tfidf(Terms.without(dropped, 2), tokens, documents, 5), tokens, documents)
     vectorizer = TfidfVectorizer(sublinear_tf=True, analyzer=lambda text: map(str, reference.terms(text, dropped, 2)))
@@ -91,8 +91,8 @@ def test_rows_that_cannot_be_used_are_reported(train):
     manifests, notes = train([*PT_ROWS, *extra, {"text": "123", "label": "sport"}])
     assert sum(manifests["pt"].label_counts) == len(PT_ROWS)
     for expected in (
-        "2 rows with no label",
-        "1 rows with no words",
+        "with no label: 2 of its rows (line 452, 453)",
+        "with no words: 1 of the rows",
         "one example, which cannot be validated: 'lonely'",
     ):
         assert expected in notes
@@ -103,7 +103,7 @@ def test_rows_that_cannot_be_used_are_reported(train):
     [
         (b"", "is empty"),
         (json_lines(PT_ROWS[:3]) + b'{"text": \n', "line 4: the value is not JSON"),
-        ([{"text": "um texto", "tema": "a"}], "its fields are 'text', 'tema'"),
+        ([{"text": "um texto", "cor": "a"}], "its fields are 'text', 'cor'"),
         ([{"text": "um texto", "label": {"a": 1}}], "the label is an object"),
         ([row for row in PT_ROWS if row["label"] == "sport"], "two classes .* only 'sport' has"),
         ([{"text": "El gobierno y los precios de la vivienda", "label": "a"}], r"not in en or pt \(found: es"),
@@ -118,7 +118,7 @@ def test_data_that_cannot_be_trained_on_is_refused_with_the_cause(train, empty_v
 
 def test_copies_of_a_text_never_straddle_a_fold():
     prints = np.arange(300, dtype=np.uint64) % 100
-    folds = held_out_folds(Corpus("pt", ["a", "b"], tokenize([]), np.arange(300), np.arange(300) % 2, prints), 0)
+    folds = held_out_folds(Corpus("pt", [], ["a", "b"], tokenize([]), np.arange(300), np.arange(300) % 2, prints), 0)
     assert sorted(np.concatenate(folds)) == list(range(300))
     assert [len(set(prints[fold])) for fold in folds] == [20] * 5
 
@@ -157,3 +157,57 @@ def test_trainers_that_publish_at_once_all_count(tmp_path):
             )
         )
     assert sorted(Volume(tmp_path).pointer("t").live) == languages
+
+
+def test_a_csv_from_brazilian_excel_gives_the_same_model(train):
+    lines = [
+        "Relatório de notícias;",
+        "",
+        "Texto;Categoria",
+        *(f'"{row["text"].replace(chr(34), "")}";{row["label"]}' for row in PT_ROWS),
+    ]
+    manifests, notes = train("\r\n".join(lines).encode("cp1252", "replace"), "dados.csv")
+    assert manifests["pt"].checksums == train(PT_ROWS)[0]["pt"].checksums
+    assert "as csv in windows-1252: text from 'Texto'; label from 'Categoria'" in notes
+
+
+def test_spellings_of_a_label_become_one_class(train):
+    spellings = ["Saúde", "Saúde", "saúde ", "SAÚDE", "Saude"]
+    rows = [row | {"label": spellings[at % 5]} if row["label"] == "health" else row for at, row in enumerate(PT_ROWS)]
+    manifests, notes = train(rows)
+    assert dict(zip(manifests["pt"].labels, manifests["pt"].label_counts, strict=True))["Saúde"] == 90
+    assert "Merged into the class 'Saúde'" in notes
+    assert "5 classes: Saúde 90, economy 90" in notes
+
+
+def test_copies_and_conflicts_are_reported(train):
+    copy, conflict = (
+        PT_ROWS[0] | {"text": PT_ROWS[0]["text"].upper()},
+        PT_ROWS[1] | {"label": PT_ROWS[1]["label"] + "|other"},
+    )
+    _, notes = train([*PT_ROWS, copy, conflict])
+    for expected in ("2 rows repeat another's text", "1 texts have conflicting labels", "1 rows have several labels"):
+        assert expected in notes
+
+
+def test_short_rows_whose_language_cannot_be_told_stay_with_their_class(train):
+    rows = [
+        row | {"label": f"{code} {row['label']}"} for code, own in (("pt", PT_ROWS), ("en", EN_ROWS)) for row in own
+    ]
+    short = [{"text": text, "label": "pt sport"} for text in ("zzqx vvkj", "goooolaçooo", "la bombonera")]
+    manifests, _ = train(rows + short, model="tfidf-svm")
+    assert {language: sum(manifest.label_counts) for language, manifest in manifests.items()} == {"pt": 453, "en": 450}
+
+
+def test_a_third_language_needs_only_a_stopword_list(train, empty_volume, tmp_path):
+    (lists := tmp_path / "lists").mkdir()
+    (lists / "es.txt").write_text("el la los las de y en que un del")
+    sentences = {
+        "deporte": ["El equipo ganó el partido de ayer", "Los jugadores perdieron el partido y la liga"],
+        "dinero": ["El banco subió los precios y los impuestos", "Los impuestos y la deuda del país crecen"],
+    }
+    train([{"text": text, "label": label} for label, own in sentences.items() for text in own], stopwords=lists)
+    (labels,) = labels_for(
+        LiveBundles(empty_volume).classifier, ["Mañana hay un partido muy importante para el equipo"]
+    )
+    assert labels[0].name == "deporte"

@@ -72,3 +72,10 @@ def test_a_mistake_gets_one_line_with_the_cause(sample_volume, arguments, cause)
 def test_help_lists_every_command():
     printed = output_of("--help").decode()
     assert all(f"  {name} " in printed for name in COMMANDS)
+
+
+def test_classify_reads_a_spreadsheets_csv(sample_volume, tmp_path):
+    (data := tmp_path / "posts.csv").write_bytes(f"Código;Título;Autor\r\n007;{PT};José\r\n".encode("cp1252"))
+    (event,) = parse_lines(output_of("classify", data, "--bundles", sample_volume, "--copy-field", "Autor"))
+    assert (event["id"], event["tasks"]["topic"]["labels"][0]["name"]) == ("007", "sport")
+    assert event["document"] == {"Autor": "José"}

@@ -1,3 +1,5 @@
+import json
+
 import orjson
 import pytest
 from hypothesis import given
@@ -59,7 +61,16 @@ def test_a_record_that_is_no_document_says_why(label, value, code, cause):
     assert cause in str(problem)
 
 
-@pytest.mark.parametrize("value", [b"\xef\xbb\xbf" + GOOD, b"\0\0\1\x86\xa1" + GOOD, GOOD[:-1] + b',"title":null}'])
+@pytest.mark.parametrize(
+    "value",
+    [
+        b"\xef\xbb\xbf" + GOOD,
+        b"\0\0\1\x86\xa1" + GOOD,
+        GOOD[:-1] + b',"title":null}',
+        GOOD[:-1] + b',"title":NaN}',
+        GOOD[:-2] + b' \\ud83d"}',
+    ],
+)
 def test_wrapped_json_is_labelled_as_usual(label, value):
     assert label(value) == label(GOOD)
 
@@ -119,10 +130,10 @@ def test_batches_keep_to_their_bytes_and_lose_nothing(sizes, limit):
 def label_with_failures(classifier, monkeypatch, texts, fails):
     classify = Classifier.classify
 
-    def fragile(self, texts, language=None):
+    def fragile(self, texts, *languages):
         if any(map(fails, texts)):
             raise ValueError(f"cannot handle {texts}")
-        return classify(self, texts, language)
+        return classify(self, texts, *languages)
 
     monkeypatch.setattr(Classifier, "classify", fragile)
     records = [Record("in", 0, offset, orjson.dumps({"text": text})) for offset, text in enumerate(texts)]
@@ -142,3 +153,40 @@ def test_a_record_that_breaks_labelling_is_set_apart(classifier, monkeypatch):
 def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch, count, fails):
     with pytest.raises(TriagemError, match="ValueError"):
         label_with_failures(classifier, monkeypatch, [PT] * count, fails)
+
+
+@pytest.mark.parametrize(
+    ("stated", "language"), [("en-GB", "en"), ("English", "en"), ("es", "es"), ("?", "pt"), (None, "pt")]
+)
+def test_a_language_field_counts_only_when_it_is_named(label, stated, language):
+    value = orjson.dumps({"text": PT, "site": {"locale": stated}})
+    assert label(value, language_field="site.locale").language.code == language
+    assert label(value).language.code == "pt"
+
+
+def test_the_assumed_language_takes_only_what_cannot_be_told(label):
+    texts = ["zzqx vvkj", "The bank raised its rates", "12345"]
+    events = [label(orjson.dumps({"text": text}), assume_language="pt") for text in texts]
+    assert [(event.language.code, event.tasks["topic"].status) for event in events] == [
+        ("pt", "uncertain"),
+        ("en", "ok"),
+        ("und", "no_text"),
+    ]
+
+
+def test_fields_are_copied_into_the_event_exactly(label):
+    document = {"text": PT, "meta": {"url": 'a"b', "serial": 10**30 + 1}}
+    value = json.dumps(document).encode()
+    assert label(value, copy_document=True).document == document
+    assert label(value, copy_field=["meta.url", "absent"]).document == {"meta.url": 'a"b', "absent": None}
+    assert label(value).document is None
+
+
+def test_plain_text_records(classifier):
+    pipeline = Pipeline(LabellingSettings(bundles=".", copy_document=True), plain_text=True)
+    (_, event), problem = pipeline.label(
+        [Record("in", 0, 0, PT.encode(), b"k"), Record("in", 0, 1, b"\xff")], classifier
+    )
+    event = Event.model_validate_json(event)
+    assert (event.id, event.tasks["topic"].labels[0].name, event.document) == ("k", "sport", {"text": PT})
+    assert problem.code == "invalid_encoding"

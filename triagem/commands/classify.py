@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from schemas.errors import TriagemError
-from schemas.settings import LabellingSettings
-from trainer.files.lines import STANDARD_INPUT, read_records
+from schemas.settings import ClassifySettings
+from trainer.files.opening import STANDARD_INPUT
+from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
 from worker.ops.memory import skip_linear_algebra
@@ -15,14 +16,14 @@ from worker.pipeline import Pipeline
 
 @with_settings
 def command(
-    settings: LabellingSettings,
-    file: Annotated[Path, typer.Argument(help="Documents as JSON Lines; - is standard input.")] = STANDARD_INPUT,
+    settings: ClassifySettings,
+    file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")] = STANDARD_INPUT,
 ) -> None:
     skip_linear_algebra()
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
     pipeline = Pipeline(settings)
     refused = 0
-    for records in read_records(file):
+    for records in read_records(file, settings):
         events = []
         for record, outcome in zip(records, pipeline.label(records, classifier), strict=True):
             if isinstance(outcome, tuple):

@@ -5,7 +5,7 @@ import typer
 
 from schemas.settings import EvaluationSettings
 from trainer.evaluation import evaluate
-from triagem.display import print_table
+from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
 
 
@@ -15,7 +15,8 @@ def command(
     settings: EvaluationSettings,
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
-    result = evaluate(data, settings)
+    with terminal_progress() as progress:
+        result = evaluate(data, settings, progress.note)
     if json:
         print(result.model_dump_json())
         return
@@ -29,5 +30,3 @@ def command(
     print(f"Accuracy {result.accuracy:.1%}, macro F1 {result.macro_f1:.1%}, coverage {result.coverage:.1%}")
     for heading, counts in (("Languages", result.languages), ("Statuses", result.statuses)):
         print(f"{heading}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}")
-    if result.unlabelled:
-        print(f"Left out {result.unlabelled:,} rows with no label.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from schemas.settings import SendSettings
-from trainer.files.lines import read_records
+from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.decoding import DocumentReader
 from worker.ops.logs import start_logging
@@ -15,8 +15,9 @@ from worker.stream.console import send_records
 
 @with_settings
 def command(
-    file: Annotated[Path, typer.Argument(help="Documents as JSON Lines; - is standard input.")], settings: SendSettings
+    file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")],
+    settings: SendSettings,
 ) -> None:
     start_logging()
-    sent = send_records(connect(settings), settings.topic, read_records(file), DocumentReader(settings))
+    sent = send_records(connect(settings), settings.topic, read_records(file, settings), DocumentReader(settings))
     print(f"Sent {sent:,} records to {settings.topic}", file=sys.stderr)

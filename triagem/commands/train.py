@@ -11,7 +11,9 @@ from triagem.options import with_settings
 
 @with_settings
 def command(
-    data: Annotated[list[Path], typer.Argument(help="Labelled documents as JSON Lines, plain or gzip.")],
+    data: Annotated[
+        list[Path], typer.Argument(help="Labelled documents: JSON, CSV, xlsx, Parquet, fastText lines or a folder.")
+    ],
     settings: TrainingSettings,
 ) -> None:
     with terminal_progress() as progress:

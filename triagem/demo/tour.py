@@ -13,7 +13,7 @@ from pathlib import Path
 from schemas.errors import TriagemError
 from schemas.events import Document, Event
 from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings, TrainingSettings
-from trainer.files.lines import read_records
+from trainer.files.reading import read_records
 from trainer.training import Progress, train
 from worker.decoding import DocumentReader
 from worker.stream.client import connect
@@ -43,7 +43,7 @@ def run_demo(progress: Progress) -> list[tuple[str, Event]]:
         ):
             settings = SendSettings.model_validate({"brokers": broker, "kafka": KAFKA_PYTHON_SETTINGS})
             client = connect(settings)
-            send_records(client, INPUT_TOPIC, read_records(UNSEEN_POSTS), DocumentReader(settings))
+            send_records(client, INPUT_TOPIC, read_records(UNSEEN_POSTS, settings), DocumentReader(settings))
             records = islice(follow(client, OUTPUT_TOPIC, True, ended), len(posts))
             events = {event.id: event for event in (Event.model_validate_json(found.value or "") for found in records)}
     if len(events) < len(posts):

@@ -34,7 +34,7 @@ def load_model(folder: Path) -> Model:
 def load_detector(folder: Path) -> LanguageDetector:
     manifest = read_stored(folder / MANIFEST_FILE, DetectorManifest)
     with _opening(folder):
-        arrays = _read_arrays(folder, manifest, words=np.uint64, rows=np.uint32, evidence=np.uint8)
+        arrays = _read_arrays(folder, manifest, words=np.uint64, rows=np.uint32, evidence=np.uint8, priors=np.uint8)
         detector = LanguageDetector(manifest.languages, *arrays)
         check_probes(detector, manifest.probes)
     return detector

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 
 from schemas.events import Status
 from worker.compiled import Floats, Positions
-from worker.models.language import UNDETERMINED, LanguageDetector
+from worker.models.language import DEFAULT_LANGUAGES, UNDETERMINED, LanguageDetector
 from worker.models.model import Model
 from worker.text.tokens import Tokens, tokenize_in_runs
 
 STATUSES = list(Status)
 OK, UNCERTAIN = STATUSES.index(Status.OK), STATUSES.index(Status.UNCERTAIN)
 NO_GUESS = -1
-
-_ALWAYS_SERVED = frozenset({"pt", "en"})
 
 
 @dataclass(frozen=True)
@@ -59,15 +57,15 @@ class Classifier:
             for task, models in self.tasks.items()
         }
 
-    def classify(self, texts: Sequence[str], language: str | None = None) -> Verdicts:
-        """Answer every task for each text. `language` replaces detection."""
+    def classify(self, texts: Sequence[str], stated: Sequence[str | None] = (), assumed: str | None = None) -> Verdicts:
+        """Answer every task for each text. A text's `stated` language replaces detection; `assumed` fills its gaps."""
         count, codes = len(texts), self.detector.codes
         answers = {task: self._unanswered(task, count) for task in self.tasks}
         verdicts = Verdicts(np.empty(count, np.int64), np.empty(count, np.float32), answers)
         for run, tokens in tokenize_in_runs(texts):
-            languages, confidences, words = self.detector.detect(tokens)
-            if language is not None:
-                languages[:], confidences[:] = codes.index(language), 1
+            languages, confidences, words = self.detector.detect(tokens, stated[run])
+            if assumed:
+                languages[(languages == codes.index(UNDETERMINED)) & (words > 0)] = codes.index(assumed)
             verdicts.languages[run], verdicts.confidences[run] = languages, confidences
             for found in set(languages[words > 0].tolist()):
                 documents = np.flatnonzero((languages == found) & (words > 0))
@@ -100,6 +98,6 @@ class Classifier:
     def _why_no_model(self, language: str) -> Status:
         if language == UNDETERMINED:
             return Status.UNDETERMINED_LANGUAGE
-        if language in _ALWAYS_SERVED or any(language in models for models in self.tasks.values()):
+        if language in DEFAULT_LANGUAGES or any(language in models for models in self.tasks.values()):
             return Status.NO_MODEL
         return Status.UNSUPPORTED_LANGUAGE

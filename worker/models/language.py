@@ -13,11 +13,10 @@ from worker.text.alphabet import LETTER_BITS
 from worker.text.tokens import Tokens
 
 UNDETERMINED = "und"
+DEFAULT_LANGUAGES = ("pt", "en")
 # A word's evidence for a language is its log frequency above a floor, in these steps. Part of the bundle format.
 STEPS_PER_NAT = 8
 
-# Text in no listed language is a rival with this much evidence for every word, so that a few chance hits do not win.
-_RIVAL_STEPS = 5 * STEPS_PER_NAT
 # A long text is sampled, four times more densely each time, until one language leads clearly and explains the words
 # nearly as well as any mix of languages would.
 _FIRST_SAMPLE_WORDS = 16
@@ -27,6 +26,8 @@ _BLOCK_WORDS = 128
 # Words are not independent: a text counts as at most this many, so that a long mixed one stays in doubt.
 _INDEPENDENT_WORDS = 6
 _NEGLIGIBLE_NATS = 14
+# How far a text falls behind the best mix of languages: for each word in any case, and for each foreign one.
+_USUAL_SHORTFALL_NATS, _FOREIGN_WORD_NATS = 1, 6
 
 
 class Detections(NamedTuple):
@@ -44,26 +45,34 @@ class _Scratch(NamedTuple):
 
 
 class LanguageDetector:
-    def __init__(self, languages: Sequence[str], words: Hashes, rows: NDArray[np.uint32], evidence: Bytes) -> None:
-        """`evidence[rows[w]]` holds the evidence of `words[w]` for each language. Row 0 is for unknown words."""
-        if words.ndim != 1 or rows.shape != words.shape or evidence.shape[1:] != (len(languages),):
+    def __init__(
+        self, languages: Sequence[str], words: Hashes, rows: NDArray[np.uint32], evidence: Bytes, priors: Bytes
+    ) -> None:
+        """`evidence[rows[w]]` holds what `words[w]` says for each language, and then for none of them.
+
+        Row 0 is for unknown words, and `priors` is what every text starts with.
+        """
+        self.codes = (*languages, UNDETERMINED)
+        if words.ndim != 1 or rows.shape != words.shape or not evidence.shape[1:] == priors.shape == (len(self.codes),):
             raise ValueError("the language table's arrays do not match")
         if rows.max(initial=0) >= len(evidence):
             raise ValueError("the language table points past its evidence")
-        self.codes = (*languages, UNDETERMINED)
         self._index = build_index(words, rows)
-        # Rows are whole cache lines, and end with the most that the word gives to any language.
-        self._evidence = table((len(evidence), (len(self.codes) // 64 + 1) * 64), np.uint8)
-        self._evidence[:, -1] = evidence.max(axis=1)
-        self._evidence[:, : len(languages)] = evidence
-        self._evidence[:, len(languages)] = _RIVAL_STEPS
+        # Rows are whole cache lines, and end with the most that the word gives to any language. The priors come last.
+        self._evidence = table((len(evidence) + 1, (len(self.codes) // 64 + 1) * 64), np.uint8)
+        self._evidence[:-1, : len(self.codes)], self._evidence[-1, : len(self.codes)] = evidence, priors
+        self._evidence[:, -1] = self._evidence[:, : len(languages)].max(axis=1)
 
-    def detect(self, tokens: Tokens) -> Detections:
+    def detect(self, tokens: Tokens, stated: Sequence[str | None] = ()) -> Detections:
+        """Where `stated` gives a document one of the `codes`, that is its language."""
         count = len(tokens)
         found = Detections(np.empty(count, np.int64), np.empty(count, np.float32), np.empty(count, np.int64))
         totals = np.empty(self._evidence.shape[1], np.int32)
         scratch = _Scratch(np.empty(_BLOCK_WORDS, np.uint64), np.empty(_BLOCK_WORDS, np.uint32), totals)
         _detect(tokens.hashes, tokens.starts, self._index, self._evidence, len(self.codes), scratch, found)
+        for code in set(stated).intersection(self.codes[:-1]):
+            documents = np.array(stated, object) == code
+            found.languages[documents], found.confidences[documents] = self.codes.index(code), 1
         return found
 
 
@@ -72,7 +81,7 @@ def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes,
     """Sum the evidence of words spread over the text, since its first ones are often headers or a quotation."""
     sample, rows, totals = scratch
     for language in range(len(totals)):
-        totals[language] = 0
+        totals[language] = evidence[len(evidence) - 1, language]
     counted = 0
     for start in range(0, len(words), stride * len(sample)):
         size = 0
@@ -101,13 +110,15 @@ def _leader(totals: NDArray[np.int32]) -> tuple[int, int]:
 
 
 @compiled
-def _confidence(totals: NDArray[np.int32], leader: int, words: int) -> float:
+def _confidence(totals: NDArray[np.int32], leader: int, words: int, shortfall: int) -> float:
+    """The chance that the leader is right, times the share of the text that seems to be in it."""
     nats_per_step, odds = 1 / STEPS_PER_NAT / max(words / _INDEPENDENT_WORDS, 1), 0.0
     for total in totals:
         behind = (totals[leader] - total) * nats_per_step
         if behind < _NEGLIGIBLE_NATS:
             odds += np.exp(np.float32(-behind))
-    return 1 / odds
+    foreign_share = max(shortfall / STEPS_PER_NAT / words - _USUAL_SHORTFALL_NATS, 0) / _FOREIGN_WORD_NATS
+    return max(1 - foreign_share, 0) / odds
 
 
 @compiled
@@ -127,11 +138,12 @@ def _detect(
         while True:
             counted = _add_evidence(words, stride, index, evidence, scratch)
             leader, lead = _leader(totals)
-            unmixed = scratch.totals[-1] - totals[leader] <= _UNMIXED_STEPS_PER_WORD * counted
+            shortfall = scratch.totals[-1] - totals[leader]
+            unmixed = shortfall <= _UNMIXED_STEPS_PER_WORD * counted
             if stride == 1 or (lead >= _CLEAR_LEAD_STEPS and unmixed and leader != undetermined):
                 break
             stride = max(stride // 4, 1)
         known = counted > 0 and leader != undetermined
         found.languages[document] = leader if known else undetermined
-        found.confidences[document] = _confidence(totals, leader, counted) if known else 0
+        found.confidences[document] = _confidence(totals, leader, counted, shortfall) if known else 0
         found.words[document] = counted

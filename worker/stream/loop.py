@@ -62,7 +62,7 @@ class Loop:
         self._delivery = delivery
         self._outputs = outputs
         self._guard = guard
-        self._pipeline = Pipeline(settings)
+        self._pipeline = Pipeline(settings, settings.plain_text)
         self._pacer = Pacer(settings.batch_records)
         self._dead_letters: Counter[str] = Counter()
         self._next_report = 0.0

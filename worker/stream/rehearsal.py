@@ -43,7 +43,7 @@ def rehearse(settings: WorkerSettings) -> tuple[list[bytes], list[str]]:
         records = _sample(client, [t for t in settings.input_topic if t in existing and t not in faults], settings)
     except TriagemError as error:
         return [], [*problems, str(error)]
-    outcomes = Pipeline(settings).label(records, classifier)
+    outcomes = Pipeline(settings, settings.plain_text).label(records, classifier)
     events = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
     bad = Counter(f"{outcome.code}: {outcome}" for outcome in outcomes if isinstance(outcome, BadRecordError))
     log.info("Sampled %d records: %d events, %d dead letters", len(records), len(events), bad.total())

@@ -80,7 +80,10 @@ def _fetch(consumer: Consumer, wanted: Record) -> Record | None:
 
 def _label_again(client: Client, settings: StreamSettings, batches: Iterable[list[Record]], tally: Tally) -> None:
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
-    pipeline, outputs = Pipeline(settings), Outputs(settings.output_topic, settings.dead_letter_topic)
+    pipeline, outputs = (
+        Pipeline(settings, settings.plain_text),
+        Outputs(settings.output_topic, settings.dead_letter_topic),
+    )
     require_writable(client, [settings.output_topic])
     with closing(client.producer()) as producer:
         for batch in batches:

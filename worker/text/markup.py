@@ -8,7 +8,7 @@ from html.entities import html5
 
 import numpy as np
 
-from worker.compiled import ZERO, Bytes, compiled
+from worker.compiled import ZERO, Bytes, Hashes, compiled
 from worker.text.alphabet import ASCII_VALUES, BASE, hash_word
 
 
@@ -22,7 +22,9 @@ WWW = hash_word("www")
 
 _LOWER_CASE = 0x20
 _LONGEST_REFERENCE = 8
-_SCRIPT, _STYLE = hash_word("script"), hash_word("style")
+# Code, and the furniture that a page has around every article.
+_SKIPPED_NAMES = "script style svg template noscript nav aside footer button select time"
+_SKIPPED_ELEMENTS = np.array([hash_word(name) for name in _SKIPPED_NAMES.split()])
 _HTTP, _HTTPS, _FTP = hash_word("http"), hash_word("https"), hash_word("ftp")
 _COMMENT_OPENER, _COMMENT_CLOSER, _SCHEME_END = _ascii("<!--"), _ascii("-->"), _ascii("://")
 _ENDS_LINK = np.array([byte <= SPACE or byte in b'<>"[])' for byte in range(256)])
@@ -50,6 +52,14 @@ def _starts_with(text: Bytes, start: int, prefix: Bytes) -> bool:
 
 
 @compiled
+def _is_among(name: np.uint64, names: Hashes) -> bool:
+    found = False
+    for candidate in names:
+        found |= candidate == name
+    return found
+
+
+@compiled
 def _read_name(text: Bytes, start: int) -> tuple[np.uint64, int]:
     """The hash and the end of a run of ASCII letters and digits."""
     name, position = ZERO, start
@@ -70,8 +80,8 @@ def _skip_comment(text: Bytes, start: int) -> int:
 
 
 @compiled
-def _skip_code(text: Bytes, start: int, element: np.uint64) -> int:
-    """From after <script> or <style> to its closing tag."""
+def _skip_content(text: Bytes, start: int, element: np.uint64) -> int:
+    """From after an opening tag to its closing one."""
     for position in range(start, len(text)):
         if text[position] == LESS:
             closing = _byte_at(text, position + 1) == SLASH
@@ -100,17 +110,15 @@ def skip_html(text: Bytes, start: int) -> int:
         position += 1
     if _byte_at(text, position) != GREATER or not (bare or declaration or (assigns and text[name_end] <= SPACE)):
         return start
-    if name_start == start + 1 and name in (_SCRIPT, _STYLE):
-        return _skip_code(text, position + 1, name)
+    if name_start == start + 1 and _is_among(name, _SKIPPED_ELEMENTS):
+        return _skip_content(text, position + 1, name)
     return position + 1
 
 
 @compiled
 def skip_bbcode(text: Bytes, start: int) -> int:
     name, position = _read_name(text, start + 1 + (_byte_at(text, start + 1) == SLASH))
-    known = False
-    for tag in _BBCODE_TAGS:
-        known |= tag == name
+    known = _is_among(name, _BBCODE_TAGS)
     if known and _byte_at(text, position) == EQUALS:
         while position < len(text) and text[position] != CLOSE_BRACKET and text[position] != OPEN_BRACKET:
             position += 1

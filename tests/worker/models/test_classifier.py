@@ -1,5 +1,7 @@
+import unicodedata
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from tests.support.events import events_for
@@ -61,3 +63,66 @@ def test_any_label_stays_text_in_the_event(classifier):
     name = '"}], %b \\ ação'
     model = replace(classifier.tasks["topic"]["pt"], labels=[name] * 5)
     assert verdict(replace(classifier, tasks={"topic": {"pt": model}}), PT)[1].labels[0].name == name
+
+
+@pytest.mark.parametrize(
+    "dirty",
+    [
+        "NÃO GOSTEI DO JOGO, O TÉCNICO ERROU A ESCALAÇÃO",
+        "nao gostei do jogo, o tecnico errou a escalacao",
+        unicodedata.normalize("NFD", "Não gostei do jogo, o técnico errou a escalação"),
+        "Não\x7f gostei\x00 do\x92 jogo,\r\n\r\no\ttécnico\u2028errou a escalação\n",
+        "\ufeffNão\u00a0gostei do jogo, o téc\u00adnico errou a escalação\u200b",
+        '<div class="juros"><img alt="banco central" src="a.png"><p>N&atilde;o gostei do jogo,</p>'
+        'o t&#233;cnico errou a escalação</div>',
+        "<nav><a href='/'>Economia</a></nav><style>p { font: serif }</style>"
+        "Não gostei do jogo, o técnico errou a escalação<script>load(the, page)</script>",
+        "[b]Não gostei[/b] do jogo, [color=red]o técnico errou[/color] a escalação",
+        "Não gostei do **jogo**, [o técnico](https://example.org/banco/juros?id=1) errou a escalação",
+    ],
+    ids=range(9),
+)  # fmt: skip
+def test_dirty_text_gets_the_event_of_clean_text(classifier, dirty):
+    clean, found = events_for(classifier, ["Não gostei do jogo, o técnico errou a escalação", dirty])
+    assert found == clean
+    assert clean.tasks["topic"].labels
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Capa de celular barata", "pt"),
+        ("vc viu q o jogo foi mt ruim kkkk", "pt"),
+        ("Excelente", "pt"),
+        ("Comprei o Smart Watch Series Black Edition com wireless charger e gostei muito da bateria", "pt"),
+        ('O diretor disse "we are not going to give up" e saiu da sala sem responder às nossas perguntas', "pt"),
+        ("lol thats so true tbh", "en"),
+        ("Il governo ha annunciato ieri che i prezzi delle case continuano a salire", "it"),
+        ("O goberno anunciou onte que a xente nova non atopa traballo nas cidades", "gl"),
+        ("Правительство объявило вчера, что цены продолжают расти", "ru"),
+        ("รัฐบาลประกาศเมื่อวานนี้ว่าราคายังคงสูงขึ้น", "und"),
+    ],
+)  # fmt: skip
+def test_short_informal_and_mixed_text_finds_its_language(classifier, text, language):
+    assert verdict(classifier, text)[0] == language
+
+
+@pytest.mark.parametrize("times", [1, 5, 40])
+def test_half_and_half_takes_one_route_in_either_order_with_less_confidence(classifier, times):
+    halves = [f"{PT}. " * times, f"{EN}. " * times]
+    one_way, other_way, *pure = (
+        e.language for e in events_for(classifier, ["".join(halves), "".join(halves[::-1]), *halves])
+    )
+    assert one_way == other_way
+    assert one_way.code in ("pt", "en")
+    assert one_way.confidence < 0.9 < min(language.confidence for language in pure)
+
+
+def test_ever_new_words_leave_no_trace_in_memory(classifier):
+    def label_posts(numbers):
+        for start in numbers[::5000]:
+            classifier.classify([f"o jogo de hoje #tag{number:x}" for number in range(start, start + 5000)])
+        return psutil.Process().memory_info().rss
+
+    before = label_posts(range(50_000))
+    assert label_posts(range(50_000, 1_050_000)) - before < 4e6

@@ -59,15 +59,15 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, classes, seed):
 @given(texts, st.integers(1, 20), seeds)
 def test_languages_agree_with_the_reference(texts, count, seed):
     codes = [f"l{letter}" for letter in "abcdefghijklmnopqrst"[:count]]
-    evidence = np.random.default_rng(seed).integers(0, 130, (len(WORDS), count), np.uint8)
-    evidence[0] = 0
+    evidence = np.random.default_rng(seed).integers(0, 130, (len(WORDS) + 1, count + 1), np.uint8)
+    evidence, priors = evidence[1:], evidence[0]
     hashes = np.array([reference.word_hash(word) for word in WORDS[:-1]], np.uint64)
-    detector = LanguageDetector(codes, hashes, np.arange(1, len(WORDS), dtype=np.uint32), evidence)
+    detector = LanguageDetector(codes, hashes, np.arange(1, len(WORDS), dtype=np.uint32), evidence, priors)
 
     found = detector.detect(tokenize(texts))
 
     table = dict(zip(WORDS[:-1], evidence[1:].tolist(), strict=True))
     for row, text in enumerate(texts):
-        code, confidence = reference.language(text, table, codes)
+        code, confidence = reference.language(text, table, evidence[0].tolist(), priors.tolist(), codes)
         assert detector.codes[found.languages[row]] == code
         assert found.confidences[row] == pytest.approx(confidence, abs=1e-5)

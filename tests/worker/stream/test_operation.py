@@ -19,7 +19,7 @@ import time
 from triagem.cli import main
 from worker.models.classifier import Classifier
 classify = Classifier.classify
-Classifier.classify = lambda self, texts: time.sleep(0.1 * len(texts)) or classify(self, texts)
+Classifier.classify = lambda self, texts, *rest: time.sleep(0.1 * len(texts)) or classify(self, texts, *rest)
 main()
 """
 

@@ -9,7 +9,7 @@ PIECES = [
     *"<>/=!?-:.&#;[]()\"' \n\0ax1Zç\u0303\u00adß字ア👍\U0002f800",
     *["<p>", "</p>", "<a href=x>", "<br/>", "<!--", "-->", "<script", "</script", "<STYLE>", "</style>", "<script>"],
     *["<!doctype", "<o:p", "[b]", "[/url]", "[color=", "&amp;", "&Atilde;", "&#227", "&#xE3;", "&#x", "99999999"],
-    *["http", "HTTPS", "://", "www", "www.", "não", "word"],
+    *["http", "HTTPS", "://", "www", "www.", "não", "word", "<nav>", "</nav>"],
 ]
 awkward_texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 any_texts = st.text(st.characters(), max_size=60)

@@ -1,0 +1,90 @@
+"""What markup costs, and how time and memory grow with the size of a document and of a corpus.
+
+python -m benchmarks.inputs [--corpora DIR]
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
+from benchmarks.harness import cpu_seconds, machine, train_quietly
+from benchmarks.pages import as_page
+from worker.bundles.live import LiveBundles
+from worker.models.classifier import Classifier
+
+
+def markup(classifier: Classifier, texts: list[str]) -> None:
+    forms = {"Plain": texts, "HTML": list(map(as_page, texts)), "HTML with entities": [as_page(t, True) for t in texts]}
+    seconds = cpu_seconds({name: partial(classifier.classify, own) for name, own in forms.items()}, 15)
+    labels = {name: classifier.classify(own).answers["topic"].best_guesses() for name, own in forms.items()}
+    print("| Port10's test set | Bytes a document | CPU ns a byte | Labels changed |\n|---|---|---|---|")
+    for name, own in forms.items():
+        size, changed = len("".join(own).encode()), np.not_equal(labels[name], labels["Plain"]).mean()  # type: ignore[arg-type]
+        print(f"| {name} | {size / len(own):,.0f} | {seconds[name] / size * 1e9:.2f} | {changed:.2%} |")
+
+
+def documents(classifier: Classifier, texts: list[str]) -> None:
+    sizes = [3_000, 30_000, 300_000, 3_000_000]
+    kinds = {"Prose": " ".join(texts), "One word": "a", "`<<<`": "<", "`<a <a`": "<a ", "`<script>`": "<script>"}
+    print(f"\n| CPU ns and bytes a character | {' | '.join(f'{size:,}' for size in sizes)} |\n|---|{'---|' * 4}")
+    for name, unit in kinds.items():
+        cells = []
+        for size in sizes:
+            text = (unit * (size // len(unit) + 1))[:size]
+            seconds = cpu_seconds({"": partial(classifier.classify, [text] * (sizes[-1] // size))}, 5)[""]
+            tracemalloc.start()
+            classifier.classify([text])
+            cells.append(f"{seconds / sizes[-1] * 1e9:.1f}, {tracemalloc.get_traced_memory()[1] / size:.0f}")
+            tracemalloc.stop()
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def corpora(rows: list[dict[str, str]], volume: Path) -> None:
+    """Larger corpora are made by dealing each class's words into new documents."""
+    chance = random.Random(0)
+    words = {
+        label: " ".join(r["text"] for r in rows if r["label"] == label).split() for label in {r["label"] for r in rows}
+    }
+    print("\n| `triagem train` | Seconds | Peak MB |\n|---|---|---|")
+    for times in (1, 3, 10):
+        with (data := volume / "data.jsonl").open("wb") as file:
+            for row in rows * times:
+                text = " ".join(chance.choices(words[row["label"]], k=len(row["text"].split())))
+                file.write(orjson.dumps({"text": text, "label": row["label"]}) + b"\n")
+        command = [sys.executable, "-m", "triagem", "train", str(data), "--bundles", str(volume), "--task", "grown"]
+        started = time.monotonic()
+        _, status, usage = os.wait4(
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
+        )
+        if status:
+            sys.exit(f"{' '.join(command)} failed")
+        print(f"| {len(rows) * times:,} documents | {time.monotonic() - started:.1f} | {usage.ru_maxrss / 1000:.0f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
+    folder = parser.parse_args().corpora
+    print(machine(), end="\n\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        train_quietly([folder / "port10" / "train.jsonl.gz"], bundles=scratch)
+        classifier = LiveBundles(Path(scratch)).classifier
+        texts = [full_text(row) for row in read_rows(folder, "port10", "test")]
+        markup(classifier, texts)
+        documents(classifier, texts)
+        corpora(read_rows(folder, "port10", "train"), Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

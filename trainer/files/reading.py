@@ -1,0 +1,125 @@
+"""Any supported file as batches of records, with its text, title, id and label where the settings expect them."""
+
+import codecs
+import io
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from schemas.errors import TriagemError
+from schemas.settings import FileSettings
+from trainer.files.columns import Columns
+from trainer.files.json_files import Lines, read_lines, read_whole
+from trainer.files.opening import HEAD_BYTES, STANDARD_INPUT, as_text, encoding_of, open_bytes
+from trainer.files.plain import FASTTEXT_LABEL, read_folder, read_text_lines
+from trainer.files.tables import read_delimited, read_parquet, read_workbook, separator_of
+from worker.decoding import exact_json, parse_exactly
+from worker.records import Record
+
+_MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
+_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
+_SAMPLE_ROWS = 200
+
+
+def read_records(
+    path: Path, settings: FileSettings, note: Callable[[str], None] | None = None
+) -> Iterator[list[Record]]:
+    """A record's topic is the file's name, and its offset is the number of its line or row."""
+    name = "stdin" if path == STANDARD_INPUT else path.name.encode(errors="replace").decode()
+    reading = _Reading(settings)
+    try:
+        for lines in reading.batches(path):
+            yield [Record(name, 0, number, value) for number, value in lines]
+    except UnicodeError as error:
+        advice = "name its encoding with --encoding, such as cp1252"
+        raise TriagemError(
+            f"cannot read {path}: {getattr(error, 'reason', error)} for {reading.encoding}; {advice}"
+        ) from None
+    except (OSError, EOFError, zlib.error, TriagemError) as error:
+        raise TriagemError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if note:
+        found = "; ".join(f"{field} from {column!r}" for column, field in (reading.renames or {}).items())
+        note(f"Read {path} as {' in '.join(filter(None, [reading.format, reading.encoding]))}: {found}.")
+
+
+class _Reading:
+    def __init__(self, settings: FileSettings) -> None:
+        self._settings = settings
+        self._columns = Columns(settings)
+        self.format: str | None = settings.format
+        self.encoding = settings.encoding
+        self.renames: dict[str, str] | None = None
+
+    def batches(self, path: Path) -> Iterator[Lines]:
+        if path.is_dir():
+            self.format = "a folder for each label"
+            yield from self._from_rows(read_folder(path, self.encoding))
+            return
+        with open_bytes(path) as stream:
+            self.format = self.format or next((kind for m, kind in _MAGIC.items() if stream.peek().startswith(m)), None)
+            if self.format == "xlsx":
+                yield from self._from_rows(read_workbook(stream, self._settings.sheet, self._columns))
+            elif self.format == "parquet":
+                yield from self._from_rows(read_parquet(stream))
+            else:
+                yield from self._from_text(stream, Path(path.name.lower().removesuffix(".gz")).suffix)
+
+    def _from_text(self, stream: io.BufferedReader, suffix: str) -> Iterator[Lines]:
+        self.encoding = self.encoding or encoding_of(stream.peek())
+        head = codecs.decode(stream.peek(), self.encoding, "replace").lstrip("\ufeff")
+        self.format = self.format or _SUFFIXES.get(suffix) or self._format_of(head.lstrip(), suffix)
+        if self.format == "jsonl":
+            return map(self._from_lines, read_lines(stream, self.encoding))
+        text = as_text(stream, self.encoding)
+        if self.format == "json":
+            return self._from_rows(read_whole(text.read(), self._columns))
+        return self._from_rows(
+            read_delimited(text, head, self._columns) if self.format == "csv" else read_text_lines(text)
+        )
+
+    def _format_of(self, head: str, suffix: str) -> str:
+        first_line = head.partition("\n")[0].strip()
+        if first_line.startswith("{"):
+            indented = not first_line[1:]
+            return "json" if indented or (suffix == ".json" and first_line == head.strip()) else "jsonl"
+        if suffix == ".json" or first_line == "[" or first_line.replace(" ", "").startswith("[{"):
+            return "json"
+        return "csv" if not FASTTEXT_LABEL.search(first_line) and separator_of(head, self._columns) else "lines"
+
+    def _from_lines(self, lines: Lines) -> Lines:
+        """Lines whose fields need no other name, as is usual, pass untouched."""
+        if not self.renames:
+            self._find_columns(_parsed(line) for _, line in lines)
+        if all(column == field for column, field in (self.renames or {}).items()):
+            return lines
+        return [(number, self._encode(row) if (row := _parsed(line)) else line) for number, line in lines]
+
+    def _from_rows(self, rows: Iterator[tuple[int, Any]]) -> Iterator[Lines]:
+        top = list(islice(rows, _SAMPLE_ROWS))
+        self._find_columns(row for _, row in top)
+        batch, size = [], 0
+        for number, row in chain(top, rows):
+            batch.append((number, self._encode(row)))
+            size += len(batch[-1][1])
+            if size > HEAD_BYTES:
+                yield batch
+                batch, size = [], 0
+        yield batch
+
+    def _find_columns(self, rows: Iterable[Any]) -> None:
+        names = {name: None for row in islice(rows, _SAMPLE_ROWS) if isinstance(row, dict) for name in row}
+        self.renames = self._columns.renames(list(names))
+
+    def _encode(self, row: Any) -> bytes:
+        if isinstance(row, dict) and self.renames:
+            row = row | {field: row[column] for column, field in self.renames.items() if column in row}
+        return exact_json(row)
+
+
+def _parsed(line: bytes) -> Any:
+    with suppress(ValueError, RecursionError):
+        return parse_exactly(line)
+    return None
