@@ -10,15 +10,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import fasttext
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
-from trainer.stopwords import stopword_lists
+from benchmarks.peers import as_tag, fit_fasttext, fit_scikit_learn
 from worker.bundles.live import LiveBundles
 
 CORPORA = {"port10": "pt", "newsgroups_bydate": "en"}
@@ -39,24 +35,13 @@ def triagem_labeller(data: Path, ngrams: int, volume: Path) -> Labeller:
 
 
 def scikit_learn_labeller(texts: list[str], labels: list[str], language: str, ngrams: int) -> Labeller:
-    # min_df keeps its table of pairs about as small as ours. Stripping accents would only slow it.
-    vectorizer = TfidfVectorizer(
-        sublinear_tf=True,
-        stop_words=clean(" ".join(stopword_lists()[language])).split(),
-        ngram_range=(1, ngrams),
-        min_df=ngrams,
-    )
-    model = make_pipeline(vectorizer, LinearSVC()).fit(texts, labels)
+    model = fit_scikit_learn(texts, labels, language, ngrams)
     return lambda batch: list(model.predict(batch))
 
 
 def fasttext_labeller(texts: list[str], labels: list[str], ngrams: int, scratch: Path) -> Labeller:
-    names = sorted(set(labels))
-    lines = scratch / "fasttext.txt"
-    lines.write_text("".join(f"__label__{names.index(n)} {clean(t)}\n" for t, n in zip(texts, labels, strict=True)))
-    # With fewer than ten threads, fastText leaves part of its matrix uninitialised. Prediction uses one.
-    model = fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=12, verbose=0)
-    by_tag = {f"__label__{position}": name for position, name in enumerate(names)}
+    model = fit_fasttext(list(map(clean, texts)), labels, scratch, ngrams)
+    by_tag = {f"__label__{as_tag(label)}": label for label in labels}
     return lambda batch: [by_tag[tags[0]] for tags in model.predict(batch)[0]]
 
 

@@ -92,7 +92,7 @@ def _labels(value: object) -> Labels:
 
 
 def _merge_spellings(rows: list[Labels], note: Note) -> list[Labels]:
-    """Spellings that differ only in case, accents and spacing become the commonest of them."""
+    """Spellings of one label become the commonest of them."""
     spellings = defaultdict(list)
     for label, _ in Counter(label for labels in rows for label in labels).most_common():
         spellings[spelling_key(label)].append(label)

@@ -110,10 +110,11 @@ def language(text, evidence, unknown, priors, codes):
     while True:
         totals, count, best_mix = weigh(found[::stride])
         best, (second, first) = totals.index(max(totals)), sorted(totals)[-2:]
-        if stride == 1 or (first - second >= 14 * 8 and best_mix - first <= 16 * count and best < len(codes)):
+        if stride == 1 or (first - second >= 14 * 8 and best_mix - first <= 10 * count and best < len(codes)):
             break
         stride = max(stride // 4, 1)
     if not count or best == len(codes):
         return "und", 0
     own_share = max(1 - max((best_mix - first) / 8 / count - 1, 0) / 6, 0)
-    return codes[best], own_share / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)
+    confidence = own_share / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)
+    return ("und", 0) if confidence < 0.5 and count < 6 and not priors[best] else (codes[best], confidence)

@@ -56,6 +56,8 @@ FILES = {
     "utf16.jsonl": json_lines(ROWS).decode().encode("utf-16"),
     "windows.jsonl": json_lines(ROWS).decode().encode("cp1252"),
     "lines.json": json_lines(ROWS),
+    "old mac.jsonl": json_lines(ROWS).replace(b"\n", b"\r"),
+    "array.jsonl": json.dumps(ROWS, indent=1).encode(),
     "array.json": orjson.dumps(ROWS),
     "indented.json": json.dumps(ROWS, indent=2).encode("utf-8-sig"),
     "wrapped.json": orjson.dumps({"total": 3, "data": ROWS}),

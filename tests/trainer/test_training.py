@@ -172,7 +172,7 @@ def test_a_csv_from_brazilian_excel_gives_the_same_model(train):
 
 
 def test_spellings_of_a_label_become_one_class(train):
-    spellings = ["Saúde", "Saúde", "saúde ", "SAÚDE", "Saude"]
+    spellings = ["Saúde", "Saúde", "saúde ", "SAÚDE", "Saude."]
     rows = [row | {"label": spellings[at % 5]} if row["label"] == "health" else row for at, row in enumerate(PT_ROWS)]
     manifests, notes = train(rows)
     assert dict(zip(manifests["pt"].labels, manifests["pt"].label_counts, strict=True))["Saúde"] == 90

@@ -28,9 +28,9 @@ _USUAL_NAMES = {
 
 
 def spelling_key(name: str) -> str:
-    """Equal for spellings that differ only in case, accents and spacing."""
+    """Equal for spellings that differ only in case, accents, spacing and a full stop."""
     letters = unicodedata.normalize("NFKD", name.casefold())
-    return " ".join("".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf")).split())
+    return " ".join("".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf")).split()).rstrip(".")
 
 
 def _column_key(name: str) -> str:

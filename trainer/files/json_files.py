@@ -29,7 +29,9 @@ def read_lines(stream: io.BufferedReader, encoding: str) -> Iterator[Lines]:
         blocks = iter(lambda: text.read(HEAD_BYTES).encode(), b"")
     number, unfinished = 1, bytearray()
     for block in blocks:
-        *lines, rest = block.split(b"\n")
+        if number == 1:
+            line_end = b"\r" if b"}\r{" in block else b"\n"
+        *lines, rest = block.split(line_end)
         if lines:
             lines[0] = bytes(unfinished) + lines[0]
             unfinished.clear()

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -20,7 +21,6 @@ from worker.decoding import exact_json, parse_exactly
 from worker.records import Record
 
 _MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
-_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
 _SAMPLE_ROWS = 200
 
 
@@ -29,9 +29,10 @@ def read_records(
 ) -> Iterator[list[Record]]:
     """A record's topic is the file's name, and its offset is the number of its line or row."""
     name = "stdin" if path == STANDARD_INPUT else path.name.encode(errors="replace").decode()
-    reading = _Reading(settings)
+    reading, count = _Reading(settings), 0
     try:
         for lines in reading.batches(path):
+            count += len(lines)
             yield [Record(name, 0, number, value) for number, value in lines]
     except UnicodeError as error:
         advice = "name its encoding with --encoding, such as cp1252"
@@ -40,6 +41,8 @@ def read_records(
         ) from None
     except (OSError, EOFError, zlib.error, TriagemError) as error:
         raise TriagemError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if not count and path != STANDARD_INPUT:
+        raise TriagemError(f"{path} is empty: it has no documents")
     if note:
         found = "; ".join(f"{field} from {column!r}" for column, field in (reading.renames or {}).items())
         note(f"Read {path} as {' in '.join(filter(None, [reading.format, reading.encoding]))}: {found}.")
@@ -70,7 +73,7 @@ class _Reading:
     def _from_text(self, stream: io.BufferedReader, suffix: str) -> Iterator[Lines]:
         self.encoding = self.encoding or encoding_of(stream.peek())
         head = codecs.decode(stream.peek(), self.encoding, "replace").lstrip("\ufeff")
-        self.format = self.format or _SUFFIXES.get(suffix) or self._format_of(head.lstrip(), suffix)
+        self.format = self.format or self._format_of(head.lstrip(), suffix)
         if self.format == "jsonl":
             return map(self._from_lines, read_lines(stream, self.encoding))
         text = as_text(stream, self.encoding)
@@ -81,12 +84,14 @@ class _Reading:
         )
 
     def _format_of(self, head: str, suffix: str) -> str:
-        first_line = head.partition("\n")[0].strip()
-        if first_line.startswith("{"):
-            indented = not first_line[1:]
-            return "json" if indented or (suffix == ".json" and first_line == head.strip()) else "jsonl"
-        if suffix == ".json" or first_line == "[" or first_line.replace(" ", "").startswith("[{"):
+        first_line, *others = re.split("[\r\n]+", head.strip(), maxsplit=1)
+        if suffix in (".csv", ".tsv"):
+            return "csv"
+        # An array of objects, or an object that is indented, or one alone in a .json file, which may wrap an array.
+        if re.match(r"\[\s*\{|\{\s*[\r\n]", head) or (suffix == ".json" and not others):
             return "json"
+        if suffix in (".json", ".jsonl", ".ndjson") or first_line.startswith("{"):
+            return "jsonl"
         return "csv" if not FASTTEXT_LABEL.search(first_line) and separator_of(head, self._columns) else "lines"
 
     def _from_lines(self, lines: Lines) -> Lines:

@@ -22,7 +22,7 @@ def command(
     skip_linear_algebra()
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
     pipeline = Pipeline(settings)
-    refused = 0
+    refused, first = 0, ""
     for records in read_records(file, settings):
         events = []
         for record, outcome in zip(records, pipeline.label(records, classifier), strict=True):
@@ -30,8 +30,9 @@ def command(
                 events.append(outcome[1])
             else:
                 refused += 1
+                first = first or f"line {record.offset}: {outcome}"
                 print(f"{record.topic}, line {record.offset}: {outcome}", file=sys.stderr)
         sys.stdout.buffer.write(b"\n".join([*events, b""]))
         sys.stdout.buffer.flush()
     if refused:
-        raise TriagemError(f"lines that are no documents: {refused:,}; every other line was labelled")
+        raise TriagemError(f"labelled all but {refused:,} of the lines; the first of those is {first}")

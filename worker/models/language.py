@@ -21,7 +21,7 @@ STEPS_PER_NAT = 8
 # nearly as well as any mix of languages would.
 _FIRST_SAMPLE_WORDS = 16
 _CLEAR_LEAD_STEPS = 14 * STEPS_PER_NAT
-_UNMIXED_STEPS_PER_WORD = 2 * STEPS_PER_NAT
+_UNMIXED_STEPS_PER_WORD = 1.25 * STEPS_PER_NAT
 _BLOCK_WORDS = 128
 # Words are not independent: a text counts as at most this many, so that a long mixed one stays in doubt.
 _INDEPENDENT_WORDS = 6
@@ -143,7 +143,10 @@ def _detect(
             if stride == 1 or (lead >= _CLEAR_LEAD_STEPS and unmixed and leader != undetermined):
                 break
             stride = max(stride // 4, 1)
-        known = counted > 0 and leader != undetermined
+        confidence = _confidence(totals, leader, counted, shortfall) if counted else 0
+        # A weak guess at a few words is no reason to turn them away as foreign. Served languages have a prior.
+        foreign_guess = confidence < 0.5 and counted < _INDEPENDENT_WORDS and evidence[len(evidence) - 1, leader] == 0
+        known = counted > 0 and leader != undetermined and not foreign_guess
         found.languages[document] = leader if known else undetermined
-        found.confidences[document] = _confidence(totals, leader, counted, shortfall) if known else 0
+        found.confidences[document] = confidence if known else 0
         found.words[document] = counted

@@ -60,7 +60,7 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, classes, seed):
 def test_languages_agree_with_the_reference(texts, count, seed):
     codes = [f"l{letter}" for letter in "abcdefghijklmnopqrst"[:count]]
     evidence = np.random.default_rng(seed).integers(0, 130, (len(WORDS) + 1, count + 1), np.uint8)
-    evidence, priors = evidence[1:], evidence[0]
+    evidence, priors = evidence[1:], evidence[0] % 2 * 10
     hashes = np.array([reference.word_hash(word) for word in WORDS[:-1]], np.uint64)
     detector = LanguageDetector(codes, hashes, np.arange(1, len(WORDS), dtype=np.uint32), evidence, priors)
 
