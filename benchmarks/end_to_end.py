@@ -73,7 +73,8 @@ def command_for(name: str, brokers: str, source: str, sink: str, scratch: Path) 
 
 def measure(command: list[str], client: Client, source: str, sink: str, count: int) -> tuple[float, float]:
     """CPU and wall-clock seconds a document, once the first tenth is through, so that start-up does not count."""
-    partitions, marks = partitions_to_read(client, [source]), []
+    partitions = partitions_to_read(client, [source])
+    marks: list[tuple[float, float, int]] = []
     with (
         closing(client.consumer(Membership(sink))) as observer,
         subprocess.Popen(command, stderr=subprocess.DEVNULL) as run,
@@ -123,9 +124,7 @@ def main() -> None:
                     runs[name].append(measure(command, client, workload, sink, count))
                     if name not in right:
                         right[name] = accuracy(client, sink, labels)
-            print(
-                f"\n| {workload} documents | CPU µs each | Times Triagem's | A second | Accuracy |\n|---|---|---|---|---|"
-            )
+            print(f"\n| {workload} | CPU µs each | Times Triagem's | A second | Accuracy |\n|---|---|---|---|---|")
             medians = {
                 name: [statistics.median(column) for column in zip(*own, strict=True)] for name, own in runs.items()
             }
