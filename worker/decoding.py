@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import orjson
@@ -30,7 +31,7 @@ def type_name(value: object) -> str:
 def field_getter(path: str) -> Callable[[Fields], Any]:
     """Reads a dotted path, where a number picks from an array. A key that has the dots in its name wins."""
     if "." not in path:
-        return lambda fields: fields.get(path)
+        return methodcaller("get", path)
 
     def get(fields: Fields) -> Any:
         value: Any = fields
@@ -69,12 +70,16 @@ def _as_text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _parse_leniently(value: bytes, error: orjson.JSONDecodeError) -> Any:
-    """Python writes NaN, and JavaScript leaves half an emoji when it cuts a text. Neither spoils a document."""
+def _parse_leniently(value: bytes) -> Any:
+    """A prefix spoils no document. Nor does NaN, which Python writes, or half an emoji, which JavaScript leaves."""
+    try:
+        return orjson.loads(_unwrapped(value))
+    except orjson.JSONDecodeError as refusal:
+        problem = _explain(value, refusal)
     try:
         return orjson.loads(json.dumps(parse_exactly(value), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
-        raise _explain(value, error) from None
+        raise problem from None
 
 
 def _explain(value: bytes, error: orjson.JSONDecodeError) -> BadRecordError:
@@ -106,11 +111,11 @@ class DocumentReader:
         if record.headers is UNREADABLE_HEADERS:
             raise BadRecordError(ErrorCode.INVALID_HEADERS, "a header's name is not UTF-8")
         try:
-            fields = {self._plain_field: value.decode()} if self._plain_field else orjson.loads(_unwrapped(value))
+            fields = {self._plain_field: value.decode()} if self._plain_field else orjson.loads(value)
         except UnicodeDecodeError:
             raise BadRecordError(ErrorCode.INVALID_ENCODING, _NOT_UTF8) from None
-        except orjson.JSONDecodeError as error:
-            fields = _parse_leniently(value, error)
+        except orjson.JSONDecodeError:
+            fields = _parse_leniently(value)
         if type(fields) is not dict:
             raise BadRecordError(ErrorCode.NOT_AN_OBJECT, f"the value is {type_name(fields)}, not a JSON object")
         return fields

@@ -144,8 +144,9 @@ class Harness:
         time.sleep(1.5)
 
     def kill_leader(self):
-        topic = self.chance.choice([self.topics.raw, self.topics.labelled])
-        leader = self._partitions(topic)[self.chance.randrange(self.topics.partitions)].leader
+        """Of the input, of the output, or of the group's offsets, whose leader is its coordinator."""
+        partitions = self._partitions(self.chance.choice([self.topics.raw, self.topics.labelled, "__consumer_offsets"]))
+        leader = partitions[self.chance.randrange(len(partitions))].leader
         self.kafka.kill(leader)
         time.sleep(self.chance.uniform(1, 5))
         self.kafka.start(leader)

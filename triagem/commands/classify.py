@@ -10,7 +10,7 @@ from trainer.files.opening import STANDARD_INPUT
 from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
-from worker.ops.memory import skip_linear_algebra
+from worker.ops.memory import collect_rarely, skip_linear_algebra
 from worker.pipeline import Pipeline
 
 
@@ -20,6 +20,7 @@ def command(
     file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")] = STANDARD_INPUT,
 ) -> None:
     skip_linear_algebra()
+    collect_rarely()
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
     pipeline = Pipeline(settings)
     refused, first = 0, ""

@@ -5,7 +5,7 @@ from schemas.settings import WorkerSettings
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
 from worker.ops.logs import start_logging
-from worker.ops.memory import compile_aside, skip_linear_algebra
+from worker.ops.memory import collect_rarely, compile_aside, skip_linear_algebra
 from worker.ops.signals import stop_on_signal
 from worker.stream.loop import run_worker
 from worker.stream.rehearsal import rehearse
@@ -14,6 +14,7 @@ from worker.stream.rehearsal import rehearse
 @with_settings
 def command(settings: WorkerSettings) -> None:
     skip_linear_algebra()
+    collect_rarely()
     compile_aside(lambda: LiveBundles(settings.bundles, settings.task))
     start_logging()
     if not settings.dry_run:

@@ -1,4 +1,4 @@
-"""Keeps a serving process small."""
+"""Keeps a serving process small and quick."""
 
 import ctypes
 import gc
@@ -31,6 +31,12 @@ def compile_aside(warm_up: Callable[[], object]) -> None:
         warm_up()
     finally:
         os._exit(0)
+
+
+def collect_rarely() -> None:
+    """A batch is thousands of small objects without cycles, and searching them for cycles is wasted work."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 def release_scratch() -> None:

@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 
 import pytest
@@ -7,6 +8,7 @@ from tests.support.commands import wait_until
 from tests.support.kafka import documents
 from worker.records import Message
 from worker.stream.client import Membership, TransientError, connect, resume_offsets
+from worker.stream.confluent import producer
 
 
 def test_a_worker_that_knows_it_was_evicted_cannot_commit_a_transaction(kafka, topics):
@@ -24,3 +26,11 @@ def test_a_worker_that_knows_it_was_evicted_cannot_commit_a_transaction(kafka, t
             transactions.send_and_commit([Message(topics.labelled, b"{}", b"k")], resume_offsets(records))
         transactions.settle()
     assert (topics.committed(), topics.read(topics.labelled)) == (0, [])
+
+
+def test_a_call_that_ignores_its_time_limit_is_given_up(monkeypatch):
+    monkeypatch.setattr(producer, "REQUEST_SECONDS", 0)
+    released = threading.Event()
+    with pytest.raises(TransientError, match="does not answer"):
+        producer._in_time(lambda _timeout: released.wait())
+    released.set()

@@ -1,6 +1,8 @@
 import logging
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 import confluent_kafka
@@ -14,6 +16,26 @@ from worker.stream.confluent.translation import attempt, failure_to, to_partitio
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 log = logging.getLogger(__name__)
+
+
+def _in_time(call: Callable[..., None], *arguments: object) -> None:
+    """Adding offsets to a transaction can ignore its time limit, and hang for good, when the group's coordinator dies.
+
+    The thread that is left behind can do no harm: the producer's successor fences it.
+    """
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*arguments, REQUEST_SECONDS))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="offsets", daemon=True).start()
+    try:
+        outcome.result(REQUEST_SECONDS + 1)
+    except TimeoutError:
+        raise TransientError("the group's coordinator does not answer") from None
 
 
 class Producer:
@@ -77,8 +99,7 @@ class Transactions(Producer):
             if not self._fits(messages):
                 self.settle()
                 return False
-            membership = self._consumer.membership()
-            self._producer.send_offsets_to_transaction(to_partitions(offsets), membership, REQUEST_SECONDS)
+            _in_time(self._producer.send_offsets_to_transaction, to_partitions(offsets), self._consumer.membership())
             self._producer.commit_transaction(REQUEST_SECONDS)
         return True
 
