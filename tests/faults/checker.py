@@ -70,6 +70,8 @@ def audit(topics):
             out_of_order += position < latest.get(stream, position)
             latest[stream] = position
         times[position] += 1
+    if again := sorted(position for position, count in times.items() if count > 1):
+        print(f"Repeated, as (partition, offset): {again[:: len(again) // 10 + 1]}...")
     return Audit(
         records=len(due),
         missing=sum(position not in times for position in due),

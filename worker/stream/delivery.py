@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from worker.records import Message, Record
-from worker.stream.client import Client, Consumer, Producer, Transactions, patiently, resume_offsets
+from worker.stream.client import (
+    Client,
+    Consumer,
+    Offsets,
+    Producer,
+    Transactions,
+    TransientError,
+    patiently,
+    resume_offsets,
+)
 from worker.stream.messages import Outputs
 
 
@@ -71,19 +80,30 @@ class ExactlyOnce:
     def __init__(self, transactions: Transactions, outputs: Outputs) -> None:
         self._transactions = transactions
         self._outputs = outputs
+        self._resume_at: Offsets = {}
         self.recover()
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
+        # A client that hands a record over twice, as it may when a leader changes, would get past every fence.
+        for record in records:
+            partition = record.topic, record.partition
+            if record.offset < self._resume_at.get(partition, 0):
+                raise TransientError(f"offset {record.offset} of {partition} was read a second time")
+            self._resume_at[partition] = record.offset + 1
+        self._commit(records, messages)
+
+    def _commit(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         if self._transactions.send_and_commit(messages, resume_offsets(records)):
             return
         if len(records) == 1:
-            self.deliver(records, [self._outputs.smaller(records[0], messages[0])])
+            self._commit(records, [self._outputs.smaller(records[0], messages[0])])
             return
         middle = len(records) // 2
-        self.deliver(records[:middle], messages[:middle])
-        self.deliver(records[middle:], messages[middle:])
+        self._commit(records[:middle], messages[:middle])
+        self._commit(records[middle:], messages[middle:])
 
     def recover(self) -> None:
+        self._resume_at.clear()
         patiently(self._transactions.settle)
 
     def close(self) -> None:

@@ -1,3 +1,4 @@
+import sys
 import threading
 from contextlib import closing
 
@@ -34,3 +35,25 @@ def test_a_call_that_ignores_its_time_limit_is_given_up(monkeypatch):
     with pytest.raises(TransientError, match="does not answer"):
         producer._in_time(lambda _timeout: released.wait())
     released.set()
+
+
+STUTTERING_WORKER = """
+from triagem.cli import main
+from worker.stream.confluent.consumer import Consumer
+poll, seen = Consumer.poll, []
+def stutter(self, *limits):
+    records = poll(self, *limits)
+    seen.extend([records] if records else [])
+    return seen[1] + records if records and len(seen) == 3 else records
+Consumer.poll = stutter
+main()
+"""
+
+
+def test_records_that_the_client_hands_over_twice_are_written_once(workers, sample_volume, topics):
+    topics.send(documents(200))
+    program = [sys.executable, "-c", STUTTERING_WORKER]
+    worker = workers.start(sample_volume, topics, "--delivery", "exactly-once", program=program)
+    topics.wait_for_commit(200, worker)
+    assert sorted(event["id"] for event in topics.events()) == sorted(key for key, _ in documents(200))
+    assert "read a second time" in worker.logs()

@@ -27,7 +27,8 @@ def _in_time(call: Callable[..., None], *arguments: object) -> None:
 
     def run() -> None:
         try:
-            outcome.set_result(call(*arguments, REQUEST_SECONDS))
+            call(*arguments, REQUEST_SECONDS)
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 
