@@ -21,7 +21,8 @@ def _pieces(parts: Iterable[bytes]) -> Pieces:
     return np.array(list(parts), object)
 
 
-_FRACTIONS = _pieces(orjson.dumps(step / _STEPS) for step in range(_STEPS + 1))
+# Not from orjson, whose every result keeps a buffer of kilobytes.
+_FRACTIONS = _pieces(b"%r" % (step / _STEPS) for step in range(_STEPS + 1))
 _UNANSWERED = _pieces(orjson.dumps({"status": status, "labels": [], "model": None}) for status in STATUSES)
 
 
