@@ -4,7 +4,6 @@ python -m benchmarks.inputs [--corpora DIR]
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import psutil
 
 from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
@@ -63,13 +63,15 @@ def corpora(rows: list[dict[str, str]], volume: Path) -> None:
                 text = " ".join(chance.choices(words[row["label"]], k=len(row["text"].split())))
                 file.write(orjson.dumps({"text": text, "label": row["label"]}) + b"\n")
         command = [sys.executable, "-m", "triagem", "train", str(data), "--bundles", str(volume), "--task", "grown"]
-        started = time.monotonic()
-        _, status, usage = os.wait4(
-            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
-        )
-        if status:
+        started, peak = time.monotonic(), 0
+        # Sampled, because a child's own record of its peak starts at the size of this process.
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as training:
+            while training.poll() is None:
+                peak = max(peak, training.memory_info().rss)
+                time.sleep(0.01)
+        if training.returncode:
             sys.exit(f"{' '.join(command)} failed")
-        print(f"| {len(rows) * times:,} documents | {time.monotonic() - started:.1f} | {usage.ru_maxrss / 1000:.0f} |")
+        print(f"| {len(rows) * times:,} documents | {time.monotonic() - started:.1f} | {peak / 1e6:.0f} |")
 
 
 def main() -> None:

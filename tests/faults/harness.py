@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import orjson
+from confluent_kafka import KafkaException
 
 from tests.faults.checker import audit
 from tests.support.commands import TRIAGEM, wait_until
@@ -100,7 +101,10 @@ class Harness:
     def committed(self):
         for worker in self.running:
             assert worker.poll() is None, f"a worker exited by itself:\n{worker.logs()[-3000:]}"
-        return self.topics.committed()
+        try:
+            return self.topics.committed()
+        except KafkaException:  # The coordinator is moving.
+            return 0
 
     def wait_for_progress(self):
         """Until the workers have caught up with what had been sent, on every partition."""
