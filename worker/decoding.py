@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from operator import methodcaller
 from typing import Any
 
@@ -74,12 +75,10 @@ def _parse_leniently(value: bytes) -> Any:
     """A prefix spoils no document. Nor does NaN, which Python writes, or half an emoji, which JavaScript leaves."""
     try:
         return orjson.loads(_unwrapped(value))
-    except orjson.JSONDecodeError as refusal:
-        problem = _explain(value, refusal)
-    try:
-        return orjson.loads(json.dumps(parse_exactly(value), ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        raise problem from None
+    except orjson.JSONDecodeError as error:
+        with suppress(ValueError, RecursionError):
+            return orjson.loads(json.dumps(parse_exactly(value), ensure_ascii=False).encode(errors="replace"))
+        raise _explain(value, error) from None
 
 
 def _explain(value: bytes, error: orjson.JSONDecodeError) -> BadRecordError:

@@ -15,7 +15,6 @@ from worker.records import BadRecordError, Record
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
 Outcome = tuple[str, bytes] | BadRecordError | None
 
-
 # If more than this many records of a batch fail, and most of it, then the fault is not theirs.
 _FEW_FAILURES = 3
 
@@ -64,8 +63,8 @@ class Pipeline:
                 fields = reader.parse(record)
                 text, document_id = reader.text(fields), reader.id(fields, record)
             except BadRecordError as problem:
-                # Its traceback would keep this frame, and so the whole batch, alive in a cycle.
-                outcomes[position] = problem.with_traceback(None)
+                # A copy: the tracebacks of the original would keep this frame, and so the batch, alive in a cycle.
+                outcomes[position] = BadRecordError(problem.code, str(problem))
             else:
                 positions.append(position)
                 ids.append(document_id)

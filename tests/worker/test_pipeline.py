@@ -1,3 +1,4 @@
+import gc
 import json
 
 import orjson
@@ -190,3 +191,17 @@ def test_plain_text_records(classifier):
     event = Event.model_validate_json(event)
     assert (event.id, event.tasks["topic"].labels[0].name, event.document) == ("k", "sport", {"text": PT})
     assert problem.code == "invalid_encoding"
+
+
+def test_bad_records_leave_no_cycle_to_keep_their_batch_alive(classifier):
+    """The worker seldom collects garbage, so a cycle would hold many batches in memory."""
+    pipeline = Pipeline(LabellingSettings(bundles="."))
+    records = [Record("in", 0, 0, value) for value in (GOOD, b'{"text":', b"\xff", b"[]", b"{}", b"")]
+    pipeline.label(records, classifier)
+    gc.collect()
+    gc.disable()
+    try:
+        pipeline.label(records, classifier)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -36,7 +36,7 @@ def compile_aside(warm_up: Callable[[], object]) -> None:
 def collect_rarely() -> None:
     """A batch is thousands of small objects without cycles, and searching them for cycles is wasted work."""
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(50_000)
 
 
 def release_scratch() -> None:

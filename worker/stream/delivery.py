@@ -84,7 +84,7 @@ class ExactlyOnce:
         self.recover()
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
-        # A client that hands a record over twice, as it may when a leader changes, would get past every fence.
+        # If the client ever handed a record over twice, no fence of the broker would notice.
         for record in records:
             partition = record.topic, record.partition
             if record.offset < self._resume_at.get(partition, 0):
