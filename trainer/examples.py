@@ -42,10 +42,8 @@ def read_examples(paths: Sequence[Path], settings: EvaluationSettings, note: Not
             for record in records:
                 try:
                     row = reader.parse(record)
-                    text, labels = (
-                        _text(reader, row, bool(examples.texts[before : before + 1])),
-                        _labels(get_label(row)),
-                    )
+                    text = _text(reader, row, others_had_text=len(examples.texts) > before)
+                    labels = _labels(get_label(row))
                 except BadRecordError as problem:
                     raise TriagemError(f"{path}, line {record.offset}: {problem}") from None
                 if labels:

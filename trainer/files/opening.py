@@ -15,7 +15,7 @@ HEAD_BYTES = 1 << 20
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# ã, ç, é and õ in UTF-8. As Windows-1252 they are pairs that nobody writes.
+# Read as Windows-1252, these are pairs that nobody writes.
 _UTF8_LETTERS = [letter.encode() for letter in "ãçéõáíóú"]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from schemas.events import ErrorCode
 from schemas.settings import RelabelSettings, ReplaySettings, StreamSettings
 from worker.bundles.live import LiveBundles
 from worker.pipeline import Pipeline
@@ -80,10 +81,8 @@ def _fetch(consumer: Consumer, wanted: Record) -> Record | None:
 
 def _label_again(client: Client, settings: StreamSettings, batches: Iterable[list[Record]], tally: Tally) -> None:
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
-    pipeline, outputs = (
-        Pipeline(settings, settings.plain_text),
-        Outputs(settings.output_topic, settings.dead_letter_topic),
-    )
+    pipeline = Pipeline(settings, settings.plain_text)
+    outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     require_writable(client, [settings.output_topic])
     with closing(client.producer()) as producer:
         for batch in batches:
@@ -92,7 +91,7 @@ def _label_again(client: Client, settings: StreamSettings, batches: Iterable[lis
             good = [pair for pair in labelled if not isinstance(pair[1], BadRecordError)]
             records, outcomes = [record for record, _ in good], [outcome for _, outcome in good]
             too_large = write(producer, records, outputs.messages(records, outcomes), lambda *_: None)
-            tally.left.update("event_too_large" for _ in too_large)
+            tally.left.update(ErrorCode.EVENT_TOO_LARGE for _ in too_large)
             tombstones = outcomes.count(None) - sum(record.value is None for record in too_large)
             tally.tombstones += tombstones
             tally.events += len(records) - len(too_large) - tombstones

@@ -29,9 +29,9 @@ log = logging.getLogger(__name__)
 
 
 def start_time(start_from: str | datetime) -> int:
-    return (
-        milliseconds(start_from) if isinstance(start_from, datetime) else LATEST if start_from == "latest" else EARLIEST
-    )
+    if isinstance(start_from, datetime):
+        return milliseconds(start_from)
+    return LATEST if start_from == "latest" else EARLIEST
 
 
 def place_new_group(consumer: Consumer, partitions: Sequence[Partition], settings: WorkerSettings) -> None:
