@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from schemas.settings import TrainingSettings
+from schemas.training import TrainingSettings
 from trainer.training import Trained, train
 
 

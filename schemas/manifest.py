@@ -63,16 +63,3 @@ class ModelManifest(Manifest):
     seed: int
     label_counts: list[int] = Field(description="Training documents for each label.")
     validation: Scores
-
-
-class Release(Stored):
-    since: AwareDatetime
-    versions: dict[LanguageCode, Version]
-
-
-class LivePointer(Stored):
-    """A task's `live.json`."""
-
-    format_version: int = FORMAT_VERSION
-    live: dict[LanguageCode, Version] = Field(min_length=1)
-    history: list[Release] = Field(description="What has been live, oldest first. The last is live now.")

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    DirectoryPath,
     Field,
     FilePath,
     SecretStr,
@@ -28,7 +27,7 @@ def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
-def _split_pairs(value: Any) -> Any:
+def split_pairs(value: Any) -> Any:
     if isinstance(value, dict):
         return value
     pairs = [pair.partition("=") for pair in (shlex.split(value) if isinstance(value, str) else value)]
@@ -49,10 +48,6 @@ def _known_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def _as_number(value: Any) -> Any:
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
-
-
 Commas = BeforeValidator(_split_commas)
 Topic = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
@@ -65,7 +60,7 @@ NO_TRANSACTIONS = (
     "exactly-once needs --client confluent: kafka-python's transaction calls have no time limit, "
     "and one that fails disables its producer"
 )
-_BUNDLES_HELP = "The folder that holds the model bundles."
+BUNDLES_HELP = "The folder that holds the model bundles."
 
 
 class Settings(BaseSettings):
@@ -75,7 +70,7 @@ class Settings(BaseSettings):
 class KafkaSettings(Settings):
     brokers: str = Field(description="Kafka's bootstrap servers, as HOST:PORT[,HOST:PORT].")
     client: ClientName = Field("kafka-python", description="The Kafka library: confluent or kafka-python.")
-    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_split_pairs)] = Field(
+    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(split_pairs)] = Field(
         {}, description="A client setting, as KEY=VALUE, under Kafka's dotted name."
     )
     security_protocol: Annotated[
@@ -127,7 +122,7 @@ class FileSettings(FieldSettings):
 
 
 class LabellingSettings(FieldSettings):
-    bundles: Path = Field(description=_BUNDLES_HELP)
+    bundles: Path = Field(description=BUNDLES_HELP)
     task: Annotated[list[TaskName], NoDecode, Commas] = Field(
         [], description="A task to answer. By default, all that are live at start-up."
     )
@@ -201,23 +196,6 @@ class RelabelSettings(StreamSettings):
         if self.until and self.until <= self.since:
             raise ValueError("--until must be later than --since")
         return self
-
-
-class EvaluationSettings(FileSettings):
-    bundles: Path = Field(description=_BUNDLES_HELP)
-    task: TaskName = Field(description="The question that the labels answer, such as topic or sentiment.")
-    label_field: str = Field("label", description="The label, by dotted path.")
-    language: LanguageCode | None = Field(None, description="The language of every row. By default it is detected.")
-
-
-class TrainingSettings(EvaluationSettings):
-    model: str = Field("auto", description="tfidf-svm, tfidf-logreg, or auto for the one that validates best.")
-    ngrams: Annotated[Literal[1, 2] | None, BeforeValidator(_as_number)] = Field(
-        None, description="1 for words, 2 for pairs of words too. By default, the one that validates best."
-    )
-    stopwords: DirectoryPath | None = Field(None, description="A folder of lists such as es.txt, for more languages.")
-    seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
-    promote: bool = Field(True, description="Make the new models live, or only store them.")
 
 
 class SendSettings(KafkaSettings, FileSettings):

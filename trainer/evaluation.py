@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from schemas.errors import TriagemError
 from schemas.events import Status
-from schemas.settings import EvaluationSettings
+from schemas.training import EvaluationSettings
 from trainer.examples import Note, read_examples
 from trainer.files.columns import spelling_key
 from worker.bundles.live import LiveBundles

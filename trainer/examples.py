@@ -8,7 +8,7 @@ from pathlib import Path
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
-from schemas.settings import EvaluationSettings
+from schemas.training import EvaluationSettings
 from trainer.files.columns import spelling_key
 from trainer.files.reading import read_records
 from worker.decoding import DocumentReader, Fields, field_getter, list_fields

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from schemas.manifest import LivePointer, Manifest, Release
+from schemas.manifest import Manifest
+from schemas.pointer import LivePointer, Release
 from worker.bundles.volume import MANIFEST_FILE, Volume
 
 

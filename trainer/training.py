@@ -9,7 +9,7 @@ import numpy as np
 
 from schemas.errors import TriagemError
 from schemas.manifest import ModelManifest
-from schemas.settings import TrainingSettings
+from schemas.training import TrainingSettings
 from trainer.bundling import ensure_detector, store_model
 from trainer.corpus import Corpus, build_corpus
 from trainer.examples import read_examples

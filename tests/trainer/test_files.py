@@ -10,7 +10,8 @@ import pyarrow.parquet
 import pytest
 
 from schemas.errors import TriagemError
-from schemas.settings import EvaluationSettings, FileSettings
+from schemas.settings import FileSettings
+from schemas.training import EvaluationSettings
 from tests.support.commands import json_lines
 from trainer.examples import read_examples
 from trainer.files.reading import read_records

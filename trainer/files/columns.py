@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from schemas.errors import TriagemError
-from schemas.settings import EvaluationSettings, FieldSettings
+from schemas.settings import FieldSettings
+from schemas.training import EvaluationSettings
 
 # Within a role, a name of an earlier group wins. Two of the same group are ambiguous.
 _USUAL_NAMES = {

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from schemas.settings import EvaluationSettings
+from schemas.training import EvaluationSettings
 from trainer.evaluation import evaluate
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings

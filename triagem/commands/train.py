@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from schemas.settings import TrainingSettings
+from schemas.training import TrainingSettings
 from trainer.training import train
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings

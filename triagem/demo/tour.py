@@ -12,7 +12,8 @@ from pathlib import Path
 
 from schemas.errors import TriagemError
 from schemas.events import Document, Event
-from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings, TrainingSettings
+from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings
+from schemas.training import TrainingSettings
 from trainer.files.reading import read_records
 from trainer.training import Progress, train
 from worker.decoding import DocumentReader

@@ -8,7 +8,8 @@ import orjson
 from pydantic import ValidationError
 
 from schemas.errors import TriagemError, first_problem
-from schemas.manifest import FORMAT_VERSION, LivePointer, Stored
+from schemas.manifest import FORMAT_VERSION, Stored
+from schemas.pointer import LivePointer
 
 # The detector is stored as a task with one language, under a name that no task can have.
 DETECTOR_TASK, DETECTOR_LANGUAGE = "_language", "all"
