@@ -1,5 +1,7 @@
 """What says which bundles serve. It has a format of its own, so that a new kind of bundle does not change it."""
 
+from typing import ClassVar
+
 from pydantic import AwareDatetime, Field
 
 from schemas.manifest import LanguageCode, Stored, Version
@@ -14,6 +16,8 @@ class Release(Stored):
 
 class LivePointer(Stored):
     """A task's `live.json`."""
+
+    NEWEST_FORMAT: ClassVar[int] = POINTER_FORMAT
 
     format_version: int = POINTER_FORMAT
     live: dict[LanguageCode, Version] = Field(min_length=1)

@@ -127,6 +127,7 @@ class LabellingSettings(FieldSettings):
         [], description="A task to answer. By default, all that are live at start-up."
     )
     alternatives: int = Field(0, ge=0, description="How many runners-up to add to each answer.")
+    explain: bool = Field(False, description="Add the words that decided each label.")
     assume_language: LanguageCode | None = Field(None, description="The language to use when it cannot be told.")
     copy_field: Annotated[list[str], NoDecode, Commas] = Field([], description="A field to copy into the event.")
     copy_document: bool = Field(False, description="Copy the whole document into the event.")

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,11 @@ log = logging.getLogger(__name__)
 class LiveBundles:
     """Read `classifier` once a batch. Bundles that do not load at the start are an error; later, the old ones stay."""
 
-    def __init__(self, root: Path, tasks: Sequence[str] = (), alternatives: int = 0) -> None:
+    def __init__(self, root: Path, tasks: Sequence[str] = (), alternatives: int = 0, explain: bool = False) -> None:
         self._volume = Volume(root)
         self._tasks = _choose_tasks(self._volume, tasks)
         self._alternatives = alternatives
+        self._explain = explain
         self._folders: dict[str, dict[str, Path]] = {}
         self._loaded: dict[Path, Any] = {}
         self._problems: dict[str, str] = {}
@@ -69,11 +70,13 @@ class LiveBundles:
             return False
         if task == DETECTOR_TASK and DETECTOR_LANGUAGE not in wanted:
             raise BundleError(f"{self._volume.pointer_file(task)} names no detector")
-        load: Callable[[Path], object] = load_detector if task == DETECTOR_TASK else load_model
-        self._loaded |= {folder: load(folder) for folder in wanted.values() if folder not in self._loaded}
+        self._loaded |= {folder: self._load(task, folder) for folder in wanted.values() if folder not in self._loaded}
         self._folders[task] = wanted
         log.info("Loaded %s: %s", task, ", ".join(f"{language} {path.name}" for language, path in wanted.items()))
         return True
+
+    def _load(self, task: str, folder: Path) -> object:
+        return load_detector(folder) if task == DETECTOR_TASK else load_model(folder, self._explain)
 
     def _assemble(self) -> Classifier:
         self._loaded = {path: self._loaded[path] for folders in self._folders.values() for path in folders.values()}
@@ -81,7 +84,8 @@ class LiveBundles:
             task: {language: self._loaded[folder] for language, folder in self._folders[task].items()}
             for task in self._tasks
         }
-        return Classifier(self._loaded[self._folders[DETECTOR_TASK][DETECTOR_LANGUAGE]], tasks, self._alternatives)
+        detector = self._loaded[self._folders[DETECTOR_TASK][DETECTOR_LANGUAGE]]
+        return Classifier(detector, tasks, self._alternatives, self._explain)
 
 
 def _choose_tasks(volume: Volume, wanted: Sequence[str]) -> list[str]:

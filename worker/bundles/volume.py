@@ -8,7 +8,7 @@ import orjson
 from pydantic import ValidationError
 
 from schemas.errors import TriagemError, first_problem
-from schemas.manifest import FORMAT_VERSION, Stored
+from schemas.manifest import Stored
 from schemas.pointer import LivePointer
 
 # The detector is stored as a task with one language, under a name that no task can have.
@@ -55,8 +55,8 @@ def read_stored(path: Path, model: type[StoredModel]) -> StoredModel:
     try:
         content = orjson.loads(read_file(path))
         stated = content.get("format_version") if isinstance(content, dict) else None
-        if isinstance(stated, int) and stated > FORMAT_VERSION:
-            raise BundleError(f"{path} has format {stated}, and this release reads up to {FORMAT_VERSION}: upgrade it")
+        if isinstance(stated, int) and stated > (newest := model.NEWEST_FORMAT):
+            raise BundleError(f"{path} has format {stated}, and this release reads up to {newest}: upgrade it")
         return model.model_validate(content)
     except orjson.JSONDecodeError as error:
         raise BundleError(f"{path} is not JSON: {error}") from None

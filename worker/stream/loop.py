@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def run_worker(settings: WorkerSettings, stop: threading.Event) -> None:
     client = connect(settings)
-    bundles = LiveBundles(settings.bundles, settings.task, settings.alternatives)
+    bundles = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     if settings.create_topics:
         create_missing(client, [*settings.input_topic, settings.output_topic, settings.dead_letter_topic])

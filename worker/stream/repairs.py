@@ -80,7 +80,7 @@ def _fetch(consumer: Consumer, wanted: Record) -> Record | None:
 
 
 def _label_again(client: Client, settings: StreamSettings, batches: Iterable[list[Record]], tally: Tally) -> None:
-    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
+    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
     pipeline = Pipeline(settings, settings.plain_text)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     require_writable(client, [settings.output_topic])
