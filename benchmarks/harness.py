@@ -1,13 +1,21 @@
 """What the benchmarks share: training without a terminal, fair timing, and the machine's description."""
 
 import platform
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from schemas.training import TrainingSettings
+import orjson
+
+from schemas.training import LearningSettings, TrainingSettings
+from trainer.bundling import borrow_detector
+from trainer.data.corpus import Corpus
+from trainer.data.preparing import prepare
 from trainer.training import Trained, train
+from worker.models.language import LanguageDetector
 
 
 class Notes(list[str]):
@@ -26,6 +34,24 @@ class Notes(list[str]):
 def train_quietly(data: Sequence[Path], **settings: Any) -> tuple[list[Trained], Notes]:
     notes = Notes()
     return train(data, TrainingSettings(**{"task": "topic", **settings}), notes), notes
+
+
+def corpus_of(rows: Sequence[Mapping[str, Any]], language: str, **settings: Any) -> Corpus:
+    """The rows, in order, as `train` would prepare them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch, "rows.jsonl")).write_bytes(b"\n".join(map(orjson.dumps, rows)))
+        (corpus,) = prepare([file], LearningSettings(language=language, **settings), _detector, Notes())
+    return corpus
+
+
+@cache
+def _detector() -> LanguageDetector:
+    return borrow_detector(None)
+
+
+def print_row(*cells: object, heading: bool = False) -> None:
+    """Of a Markdown table."""
+    print("\n" * heading + f"| {' | '.join(map(str, cells))} |" + f"\n{'|---' * len(cells)}|" * heading, flush=True)
 
 
 def cpu_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Trains the peers' models, as a practitioner would."""
 
+import random
 import re
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from trainer.data.examples import Labels
 from trainer.stopwords import stopword_lists
 
 
 def fit_scikit_learn(texts: list[str], labels: list[str], language: str, ngrams: int = 1) -> Any:
     # min_df keeps its table of pairs about as small as ours. Stripping accents would only slow it.
-    stopwords = re.findall(r"\w+", " ".join(stopword_lists()[language]))
+    stopwords = re.findall(r"\w+", " ".join(stopword_lists()[language].words))
     vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words=stopwords, ngram_range=(1, ngrams), min_df=ngrams)
     return make_pipeline(vectorizer, LinearSVC()).fit(texts, labels)
 
@@ -30,3 +32,30 @@ def fit_fasttext(cleaned: list[str], labels: list[str], scratch: Path, ngrams: i
     )
     # With fewer than ten threads, fastText leaves part of its matrix uninitialised. Prediction uses one.
     return fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=12, verbose=0)
+
+
+def tuned_fasttext_labels(
+    texts: list[str], labels: list[Labels], unseen: list[str], seconds: float, multi_label: bool, scratch: Path
+) -> list[Labels]:
+    """Autotune searches for `seconds` against a tenth of the rows, and then trains once more, which is not counted."""
+    by_tag = {f"__label__{as_tag(label)}": label for own in labels for label in own}
+    rows = [
+        " ".join([*(f"__label__{as_tag(n)}" for n in own), clean(text)])
+        for text, own in zip(texts, labels, strict=True)
+    ]
+    random.Random(0).shuffle(rows)
+    (learnt := scratch / "learnt.txt").write_text("\n".join(rows[len(rows) // 10 :]), "utf-8")
+    (watched := scratch / "watched.txt").write_text("\n".join(rows[: len(rows) // 10]), "utf-8")
+    tuning = {"autotuneValidationFile": str(watched), "autotuneDuration": max(round(seconds), 1)}
+    model = fasttext.train_supervised(
+        str(learnt), **tuning, thread=12, verbose=0, **{"loss": "ova"} if multi_label else {}
+    )
+    tags, scores = model.predict(list(map(clean, unseen)), k=10 if multi_label else 1)
+    return [
+        tuple(by_tag[tag] for rank, tag in enumerate(own) if rank == 0 or likely[rank] > 0.5)
+        for own, likely in zip(tags, scores, strict=True)
+    ]
+
+
+def clean(text: str) -> str:
+    return " ".join(re.findall(r"\w+|[!?]", text.lower()))

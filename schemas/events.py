@@ -48,6 +48,7 @@ class Status(StrEnum):
 class Label(Contract):
     name: str
     score: float = Field(ge=0, le=1, description="A calibrated probability.")
+    words: list[str] | None = Field(None, description="The words that decided it, strongest first, when asked for.")
 
 
 class Language(Contract):

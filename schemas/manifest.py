@@ -1,22 +1,24 @@
 """What is stored on the volume. A released format must open in every later release."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # These become folder names, so none may hold a separator or start with a dot.
 TaskName = Annotated[str, StringConstraints(pattern=r"^[^\W_][\w.-]{0,63}$")]
 LanguageCode = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}$")]
 Version = Annotated[str, StringConstraints(pattern=r"^\d{8}T\d{9}Z-[0-9a-f]{6}$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+Weighting = Literal["tfidf", "counts", "mean"]
 
 
 class Stored(BaseModel):
     """Unknown fields are kept, so that a release can add information without a new format."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
+    NEWEST_FORMAT: ClassVar[int] = FORMAT_VERSION
 
 
 class Probe(Stored):
@@ -36,13 +38,42 @@ class Manifest(Stored):
 
 
 class DetectorManifest(Manifest):
+    format_version: int = 1
     languages: list[LanguageCode]
     credit: str
 
 
 class TextSettings(Stored):
-    stopwords: list[str]
+    """Here and below, the defaults are what format 1 did."""
+
+    stopwords: list[str] = Field(description="The words that are dropped.")
     ngrams: Literal[1, 2]
+    symbols: bool = Field(False, description="Whether `!`, `?`, emoticons and emoji are terms.")
+    weighting: Weighting = "tfidf"
+    pivot: float = Field(0, description="A length that every TF-IDF vector has besides its own, before it is scaled.")
+    ignored_headers: list[str] = Field([], description="Lines that start with such a name and a colon are not read.")
+
+
+class HeadSettings(Stored):
+    """The shape of what follows the features. Sizes come from the arrays."""
+
+    kind: Literal["linear", "projection", "convolution", "lstm"] = "linear"
+    after_projection: Literal["nothing", "relu", "unit_length"] = "nothing"
+    widths: list[PositiveInt] = Field([], description="In words, of each group of filters.")
+    max_words: PositiveInt = Field(1, description="How many words a convolution or an LSTM reads.")
+    pools: list[PositiveInt] = Field([], description="For each hidden layer, how many positions are pooled after it.")
+
+
+class DecisionSettings(Stored):
+    """When a guess becomes a label."""
+
+    multi_label: bool = False
+    thresholds: list[float] = Field([], description="The least score for each label. Empty for none.")
+    least_familiarity: float | None = Field(None, description="Below this, a document is unlike the training data.")
+    usual_words: int = Field(0, description="A document with fewer words needs a very high score.")
+    none_label: str | None = Field(None, description="The label of rows that belong to no class.")
+    learnt_none: bool = Field(False, description="Whether any multi-label training row had no label.")
+    separator: str | None = Field(None, min_length=1, description="Between the levels of a hierarchical label.")
 
 
 class Scores(Stored):
@@ -51,15 +82,36 @@ class Scores(Stored):
     documents: int
     accuracy: float
     macro_f1: float
+    micro_f1: float | None = None
 
 
-class ModelManifest(Manifest):
-    task: TaskName
-    language: LanguageCode
+class Usual(Stored):
+    """What held-out training documents gave. Drift is measured from it."""
+
+    unknown_word_rate: float
+    confidence: float
+    uncertain_share: float
+    label_shares: dict[str, float]
+
+
+class ModelSettings(Stored):
+    """With the arrays, all that decides a model's answers."""
+
     labels: list[str] = Field(min_length=2)
     text: TextSettings
+    head: HeadSettings = HeadSettings()
+    decision: DecisionSettings = DecisionSettings()
+    usual: Usual | None = None
+
+
+class ModelManifest(ModelSettings, Manifest):
+    task: TaskName
+    language: LanguageCode
     recipe: str
     parameters: dict[str, Any]
     seed: int
     label_counts: list[int] = Field(description="Training documents for each label.")
     validation: Scores
+    holdout: Scores | None = None
+    borrowed_from: LanguageCode | None = Field(None, description="The language of its training rows, if another.")
+    refusal: str | None = Field(None, description="Why training did not make it live, though asked to.")

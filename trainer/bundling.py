@@ -1,24 +1,28 @@
 """Turns a trained model, or the language table, into a stored bundle."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import safetensors.numpy
 
-from schemas.manifest import DetectorManifest, ModelManifest, TextSettings
-from trainer.corpus import Corpus
+from schemas.manifest import DetectorManifest, ModelManifest
+from trainer.data.corpus import Corpus
+from trainer.finishing import Finished
 from trainer.language_table import build_language_table, known_languages
 from trainer.publishing import checksums, locked, new_version, promote, store
-from trainer.recipes import Fitted
-from trainer.validation import Trial
-from worker.bundles.loading import load_detector, load_model
+from trainer.report.page import report_page
+from worker.bundles.loading import WORDS_FILE, load_detector, load_model
 from worker.bundles.probes import run_probe
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, WEIGHTS_FILE, Volume
+from worker.models.arrays import Arrays
 from worker.models.language import LanguageDetector
-from worker.models.linear import LinearHead
-from worker.models.model import Model
+from worker.models.model import Model, build_model
 
+REPORT_FILE = "report.html"
 SEEN_FILE = "seen.safetensors"
 
 _PROBE_TEXTS = [
@@ -27,6 +31,8 @@ _PROBE_TEXTS = [
     "The government didn't like the new report, and the team lost its first game of the year.",
     "<p>A GOOD film about people &amp; their work</p> but not worth the time or the money.",
 ]
+# Formats before 2 read no symbols, and the detector is still of format 1.
+_SYMBOLS_PROBE = "Ótimo!! Vale a pena? :) Great, isn't it? :-( 👍"
 _CREDIT = (
     "Made from the word frequencies of wordfreq, by Robyn Speer (https://github.com/rspeer/wordfreq), which credits "
     "its own sources. This table is shared under the same licence, CC BY-SA 4.0."
@@ -34,40 +40,37 @@ _CREDIT = (
 
 
 def _described(subject: Model | LanguageDetector, version: str, files: dict[str, bytes]) -> dict[str, Any]:
-    probes = [run_probe(subject, text) for text in _PROBE_TEXTS]
+    probes = [run_probe(subject, text) for text in _PROBE_TEXTS + [_SYMBOLS_PROBE] * isinstance(subject, Model)]
     return {"version": version, "created": datetime.now(UTC), "checksums": checksums(files), "probes": probes}
 
 
-def store_model(volume: Volume, task: str, corpus: Corpus, trial: Trial, fitted: Fitted) -> ModelManifest:
-    sharpness = np.float32(trial.sharpness)
-    features, head = fitted.features, LinearHead(fitted.weights * sharpness, fitted.bias * sharpness)
-    model = Model(corpus.labels, features, head, new_version())
-    arrays: dict[str, Any] = {
-        "vocabulary": features.vocabulary,
-        "idf": features.idf,
-        "weights": head.weights,
-        "bias": head.bias,
-    }
-    files = {
-        WEIGHTS_FILE: safetensors.numpy.save(arrays),
+def model_files(arrays: Arrays, names: list[str], corpus: Corpus) -> dict[str, bytes]:
+    return {
+        WEIGHTS_FILE: safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}),
+        WORDS_FILE: orjson.dumps(names),
         SEEN_FILE: safetensors.numpy.save({"documents": np.unique(corpus.fingerprints)}),
     }
+
+
+def store_model(volume: Volume, finished: Finished, facts: Mapping[str, Any]) -> tuple[ModelManifest, Path]:
+    """`facts` are the manifest's fields that the model itself does not tell, such as its task."""
+    model = build_model(finished.settings, finished.arrays, new_version())
+    files = model_files(finished.arrays, finished.names, finished.corpus)
     manifest = ModelManifest(
         **_described(model, model.version, files),
-        task=task,
-        language=corpus.language,
-        labels=corpus.labels,
-        text=TextSettings(stopwords=corpus.stopwords, ngrams=trial.recipe.ngrams),
-        recipe=trial.recipe.name,
-        parameters={"ngrams": trial.recipe.ngrams, "sharpness": trial.sharpness},
-        seed=trial.recipe.seed,
-        label_counts=np.bincount(corpus.targets).tolist(),
-        validation=trial.scores,
+        **dict(finished.settings),
+        **facts,
+        recipe=finished.trial.recipe.name,
+        parameters=finished.trial.recipe.parameters(),
+        label_counts=finished.corpus.label_counts.tolist(),
+        validation=finished.validation.scores,
     )
-    folder = volume.bundle(task, corpus.language, model.version)
+    files[REPORT_FILE] = report_page(manifest, finished).encode()
+    manifest = manifest.model_copy(update={"checksums": checksums(files)})
+    folder = volume.bundle(manifest.task, manifest.language, manifest.version)
     store(folder, manifest, files)
     load_model(folder)  # What a worker could not open must never be pointed at.
-    return manifest
+    return manifest, folder
 
 
 def publish_detector(volume: Volume, languages: list[str]) -> None:
@@ -85,3 +88,10 @@ def ensure_detector(volume: Volume) -> LanguageDetector:
         if not volume.pointer_file(DETECTOR_TASK).exists():
             publish_detector(volume, known_languages())
     return load_detector(volume.live_bundles(DETECTOR_TASK)[DETECTOR_LANGUAGE])
+
+
+def borrow_detector(root: Path | None) -> LanguageDetector:
+    """The volume's detector if there is one, or else a new one that is not stored."""
+    if root and Volume(root).pointer_file(DETECTOR_TASK).exists():
+        return load_detector(Volume(root).live_bundles(DETECTOR_TASK)[DETECTOR_LANGUAGE])
+    return LanguageDetector(known_languages(), **build_language_table(known_languages()))

@@ -45,7 +45,7 @@ def _listed(language: str, respelt: bool = False) -> Frequencies:
     return tokens.hashes, np.repeat(frequencies, np.diff(tokens.starts))
 
 
-def _frequencies(language: str) -> Frequencies:
+def word_frequencies(language: str) -> Frequencies:
     sources = (
         [_listed(neighbour, True) for neighbour in galician.RESPELLINGS] if language == "gl" else [_listed(language)]
     )
@@ -60,7 +60,7 @@ def _steps(frequencies: NDArray[np.floating], least_nats: float = 0) -> Bytes:
 
 
 def build_language_table(languages: Sequence[str]) -> dict[str, NDArray[Any]]:
-    columns = [_frequencies(language) for language in languages]
+    columns = [word_frequencies(language) for language in languages]
     words, word_of_entry = np.unique(np.concatenate([words for words, _ in columns]), return_inverse=True)
     frequencies = np.concatenate([frequencies for _, frequencies in columns])
     language_of_entry = np.repeat(np.arange(len(languages)), [len(words) for words, _ in columns])

@@ -1,70 +1,117 @@
-"""A training run: read, sort by language, validate, fit, store, and make live."""
+"""A training run: prepare, validate, fit, compare with what is live, store, and make live."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Protocol
-
-import numpy as np
 
 from schemas.errors import TriagemError
 from schemas.manifest import ModelManifest
 from schemas.training import TrainingSettings
+from trainer.abstention import fit_decision
+from trainer.borrowing import borrowed_model
 from trainer.bundling import ensure_detector, store_model
-from trainer.corpus import Corpus, build_corpus
-from trainer.examples import read_examples
+from trainer.data.corpus import Corpus
+from trainer.data.leaks import suspicious_words
+from trainer.data.preparing import prepare, prepare_holdout
+from trainer.finishing import Finished, Judged
+from trainer.gate import objection
+from trainer.progress import Progress, some
 from trainer.publishing import promote
-from trainer.recipes import candidates
-from trainer.routing import route
-from trainer.stopwords import stopword_lists
-from trainer.validation import Trial, best_trial, held_out_folds, try_recipe
-from worker.bundles.volume import Volume
-
-
-class Progress(Protocol):
-    def begin(self, stage: str, steps: int | None = None) -> None: ...
-
-    def advance(self) -> None: ...
-
-    def note(self, message: str) -> None: ...
+from trainer.recipes.auto import Auto
+from trainer.recipes.baselines import Baseline
+from trainer.recipes.catalogue import chosen_recipes
+from trainer.recipes.choosing import choose
+from trainer.recipes.recipe import Recipe
+from trainer.validation import Attempt
+from worker.bundles.volume import MANIFEST_FILE, BundleError, Volume, read_stored
+from worker.models.language import DEFAULT_LANGUAGES
 
 
 @dataclass(frozen=True)
 class Trained:
+    """The last of the attempts is the one that was chosen."""
+
     manifest: ModelManifest
-    trials: list[Trial]
-    chosen: Trial
+    folder: Path
+    attempts: list[Attempt]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    language: str
+    finished: Finished
+    attempts: list[Attempt]
+    holdout: Judged | None = None
+    borrowed_from: str | None = None
 
 
 def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) -> list[Trained]:
-    recipes = candidates(settings.model, settings.ngrams, settings.seed)
+    """If any manifest has a refusal, all are stored and none is live."""
+    (recipe,) = chosen_recipes([settings.model], settings)
+    if isinstance(recipe, Baseline):
+        raise TriagemError(f"{recipe.name} is too slow to serve, so it runs only in `triagem compare`")
     volume = Volume(settings.bundles)
-    corpora = _prepare(data, settings, volume, progress)
+    detector = cache(lambda: ensure_detector(volume))
+    corpora = prepare(data, settings, detector, progress)
+    holdouts: Sequence[Corpus | None] = [None] * len(corpora)
+    if settings.holdout:
+        holdouts = prepare_holdout(settings.holdout, corpora, settings, detector(), progress.note)
+    candidates = [
+        candidate
+        for corpus, holdout in zip(corpora, holdouts, strict=True)
+        for candidate in _learn(recipe, corpus, holdout, settings, progress)
+    ]
+    live = volume.live_bundles(settings.task) if volume.pointer_file(settings.task).exists() else {}
+    if isinstance(recipe, Auto) and recipe.fixed.teacher:
+        candidates += _borrow(corpora, recipe.fixed.teacher, live, settings, progress)
+
+    progress.begin("Storing")
+    gated = live if settings.promote and not settings.force else {}
     trained = []
-    for corpus in corpora:
-        folds = held_out_folds(corpus, settings.seed)
-        stage = f"Training {corpus.language} on {len(corpus.documents):,} documents of {len(corpus.labels)} classes"
-        progress.begin(stage, len(recipes) * len(folds) + 1)
-        trials = [try_recipe(recipe, corpus, folds, progress.advance) for recipe in recipes]
-        chosen = best_trial(trials)
-        fitted = chosen.recipe.fit(corpus, np.arange(len(corpus.documents)))
-        trained.append(Trained(store_model(volume, settings.task, corpus, chosen, fitted), trials, chosen))
-        progress.advance()
-    if settings.promote:
+    for own in candidates:
+        facts = {"task": settings.task, "language": own.language, "seed": settings.seed}
+        facts |= {"holdout": own.holdout and own.holdout.scores, "borrowed_from": own.borrowed_from}
+        facts |= {"refusal": _refusal(own, gated[own.language], progress) if own.language in gated else None}
+        trained.append(Trained(*store_model(volume, own.finished, facts), own.attempts))
+    if settings.promote and not any(result.manifest.refusal for result in trained):
         promote(volume, settings.task, {result.manifest.language: result.manifest.version for result in trained})
     return trained
 
 
-def _prepare(data: Sequence[Path], settings: TrainingSettings, volume: Volume, progress: Progress) -> list[Corpus]:
-    stopwords = stopword_lists(settings.stopwords)
-    if settings.language not in (None, *stopwords):
-        advice = f"choose {' or '.join(sorted(stopwords))}, or bring {settings.language}.txt with --stopwords"
-        raise TriagemError(f"--language is {settings.language!r}: {advice}")
-    progress.begin("Reading")
-    examples = read_examples(data, settings, progress.note)
-    progress.begin(f"Checking {len(examples.texts):,} labelled rows")
-    detector = ensure_detector(volume)
-    if unknown := sorted(set(stopwords) - set(detector.codes[:-1])):
-        raise TriagemError(f"--stopwords has {unknown[0]}.txt, but the detector knows only {' '.join(detector.codes)}")
-    tokens, rows = route(examples, detector, settings.language, stopwords, progress.note)
-    return [build_corpus(code, stopwords[code], examples, tokens, own, progress.note) for code, own in rows.items()]
+def _learn(
+    recipe: Auto | Recipe, corpus: Corpus, holdout: Corpus | None, settings: TrainingSettings, progress: Progress
+) -> list[_Candidate]:
+    name = "+".join(corpus.lexicon.languages)
+    progress.begin(f"Training {name} on {len(corpus):,} documents of {len(corpus.labels)} classes")
+    trial, attempts = choose(recipe, corpus, settings.seed, progress.advance)
+    finished = Finished.of(corpus, trial, fit_decision(trial, settings), settings.seed)
+    if words := suspicious_words(finished.fitted.vocabulary):
+        found = some([f"{word} ({label})" for word, label in words])
+        progress.note(f"{name}: warning: nearly every row of a class, and no other, has {found}. Will the stream too?")
+    attempts[-1] = attempts[-1]._replace(scores=finished.validation.scores)
+    judged = finished.judge(holdout) if holdout else None
+    return [_Candidate(language, finished, attempts, judged) for language in corpus.lexicon.languages]
+
+
+def _borrow(
+    corpora: Sequence[Corpus], teacher: str, live: dict[str, Path], settings: TrainingSettings, progress: Progress
+) -> Iterator[_Candidate]:
+    """A borrowed model never displaces one that learnt from its own language."""
+    lender = max(corpora, key=len)
+    for language in sorted(set(DEFAULT_LANGUAGES).difference(*(corpus.lexicon.languages for corpus in corpora))):
+        if language in live and not read_stored(live[language] / MANIFEST_FILE, ModelManifest).borrowed_from:
+            progress.note(f"{language} keeps its live model, which was trained on rows of its own.")
+            continue
+        progress.begin(f"Making a model for {language} with the teacher")
+        finished, source = borrowed_model(lender, language, teacher, settings), lender.lexicon.languages[0]
+        attempt = Attempt(f"teacher alone, validated in {source}", finished.validation.scores)
+        yield _Candidate(language, finished, [attempt], borrowed_from=source)
+
+
+def _refusal(candidate: _Candidate, live: Path, progress: Progress) -> str | None:
+    try:
+        return objection(candidate.finished, candidate.holdout, live)
+    except BundleError as error:
+        progress.note(f"The live model cannot be compared with, so the new one replaces it: {error}")
+        return None

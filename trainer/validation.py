@@ -2,70 +2,57 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
-from sklearn.metrics import f1_score
 
 from schemas.manifest import Scores
-from trainer.corpus import Corpus
-from trainer.recipes import Recipe
-from worker.compiled import Floats, Positions
+from trainer.calibration import Numbers, calibrate
+from trainer.data.corpus import Corpus
+from trainer.data.splits import Split
+from trainer.heads.learning import joined
+from trainer.recipes.recipe import Trainable
+from trainer.scoring import best_guesses, score
+from worker.compiled import Floats
+from worker.models.bag import Coverage
 
-_FOLDS = 5
-# Past this many held-out documents, further folds cost time and tell little more.
-_ENOUGH_HELD_OUT = 6000
-# A dearer recipe must win by this much.
-_WORTH_PAYING_FOR = 0.005
+
+class Attempt(NamedTuple):
+    """A line in the table of what was tried."""
+
+    description: str
+    scores: Scores
 
 
 @dataclass(frozen=True)
 class Trial:
-    recipe: Recipe
-    scores: Scores
-    sharpness: float
+    """`margins` are for the rows of `held_out`, calibrated by `scales` and `shifts`."""
+
+    recipe: Trainable
+    held_out: Corpus
+    margins: Floats
+    coverage: Coverage
+    scales: Numbers
+    shifts: Numbers
+
+    @property
+    def scores(self) -> Scores:
+        multi_label = self.held_out.multi_label
+        return score(self.held_out.memberships, best_guesses(self.margins, multi_label), multi_label)
 
 
-def held_out_folds(corpus: Corpus, seed: int) -> list[Positions]:
-    """Each class is spread evenly, and copies of a text stay together."""
-    _, first, group_of_row = np.unique(corpus.fingerprints, return_index=True, return_inverse=True)
-    shuffled = np.random.default_rng(seed).permutation(len(first))
-    fold_of_group = np.empty(len(first), np.int64)
-    fold_of_group[np.lexsort((shuffled, corpus.targets[first]))] = np.arange(len(first)) % _FOLDS
-    folds = [np.flatnonzero(fold_of_group[group_of_row] == fold) for fold in range(min(_FOLDS, len(first)))]
-    return folds[: np.searchsorted(np.cumsum([len(fold) for fold in folds]), _ENOUGH_HELD_OUT) + 1]
+def held_out_rows(corpus: Corpus, splits: Sequence[Split]) -> Corpus:
+    return corpus.take(np.concatenate([split.held_out for split in splits]))
 
 
-def try_recipe(recipe: Recipe, corpus: Corpus, folds: Sequence[Positions], advance: Callable[[], None]) -> Trial:
-    margins = []
-    for held_out in folds:
-        fitted = recipe.fit(corpus, np.delete(np.arange(len(corpus.documents)), held_out))
-        margins.append(fitted.margins(corpus, held_out))
+def validate(
+    recipe: Trainable, corpus: Corpus, splits: Sequence[Split], seed: int, advance: Callable[[], None]
+) -> Trial:
+    readings = []
+    for split in splits:
+        readings.append(recipe.fit(corpus.take(split.training), seed).read(corpus.take(split.held_out)))
         advance()
-    all_margins, targets = np.concatenate(margins), corpus.targets[np.concatenate(folds)]
-    guesses = all_margins.argmax(axis=1)
-    scores = Scores(
-        documents=len(targets),
-        accuracy=np.mean(guesses == targets),
-        macro_f1=f1_score(targets, guesses, average="macro", zero_division=0),
-    )
-    return Trial(recipe, scores, _fit_sharpness(all_margins, targets))
-
-
-def best_trial(trials: Sequence[Trial]) -> Trial:
-    """The earliest of those that score about as well as the best."""
-    merits = [(trial.scores.accuracy + trial.scores.macro_f1) / 2 for trial in trials]
-    return next(trial for trial, merit in zip(trials, merits, strict=True) if merit > max(merits) - _WORTH_PAYING_FOR)
-
-
-def _fit_sharpness(margins: Floats, targets: Positions) -> float:
-    """Temperature scaling: the factor on the margins that makes their softmax most likely. It changes no guess."""
-    # As in Platt's method, a little doubt keeps a small, perfectly separated set from promising certainty.
-    doubt = 1 / (len(targets) + 2)
-
-    def loss(log_sharpness: float) -> float:
-        logs = log_softmax(margins * np.exp(log_sharpness), axis=1)
-        return float(-(1 - doubt) * logs[np.arange(len(targets)), targets].mean() - doubt * logs.mean())
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))
+    held_out, margins = held_out_rows(corpus, splits), np.concatenate([margins for margins, _ in readings])
+    scales, shifts = calibrate(margins, held_out.truth, corpus.multi_label)
+    calibrated = (margins * scales + shifts).astype(np.float32)
+    return Trial(recipe, held_out, calibrated, joined([coverage for _, coverage in readings]), scales, shifts)

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from schemas.events import SCHEMA_VERSION
 from worker.compiled import Floats
-from worker.models.classifier import NO_GUESS, OK, STATUSES, UNCERTAIN, Answers, Classifier, Verdicts
+from worker.models.answers import OK, STATUSES, Answers
+from worker.models.classifier import Classifier, Verdicts
+from worker.models.decision import NO_GUESS
 from worker.records import Record
 
 Pieces = NDArray[np.object_]
@@ -24,6 +26,8 @@ def _pieces(parts: Iterable[bytes]) -> Pieces:
 # Not from orjson, whose every result keeps a buffer of kilobytes.
 _FRACTIONS = _pieces(b"%r" % (step / _STEPS) for step in range(_STEPS + 1))
 _UNANSWERED = _pieces(orjson.dumps({"status": status, "labels": [], "model": None}) for status in STATUSES)
+_OPENINGS = _pieces([b'{"status":"uncertain","labels":[', b'{"status":"ok","labels":['])
+_JOINTS = _pieces([b"", b",", b'],"alternatives":['])
 
 
 def _fractions(scores: Floats) -> Pieces:
@@ -35,21 +39,19 @@ class _AnswerEncoder:
     def __init__(self, classifier: Classifier, task: str) -> None:
         choices = classifier.choices[task]
         self._names = _pieces(b'{"name":%b,"score":' % orjson.dumps(name) for _, name in choices)
-        self._labelled = b'{"status":"ok","labels":[' + self._names
-        self._endings = _pieces(b'}],"model":%b}' % orjson.dumps(model.version) for model, _ in choices)
+        self._endings = _pieces(b'],"model":%b}' % orjson.dumps(model.version) for model, _ in choices)
 
     def encode(self, answers: Answers) -> list[bytes]:
-        best, scores = answers.guesses[:, 0], _fractions(answers.scores)
-        encoded = self._labelled[best] + scores[:, 0]
-        if (doubtful := answers.statuses == UNCERTAIN).any():
-            opening = b'{"status":"uncertain","labels":[],"alternatives":['
-            encoded[doubtful] = opening + self._names[best[doubtful]] + scores[doubtful, 0]
-        for rank in range(1, scores.shape[1]):
-            rows = np.flatnonzero(answers.guesses[:, rank] != NO_GUESS)
-            starts_list = (answers.statuses[rows] == OK) & (rank == 1)
-            joints = _pieces([b"},", b'}],"alternatives":['])[starts_list.astype(np.int64)]
-            encoded[rows] += joints + self._names[answers.guesses[rows, rank]] + scores[rows, rank]
-        return list(np.where(best == NO_GUESS, _UNANSWERED[answers.statuses], encoded + self._endings[best]).tolist())
+        encoded = _OPENINGS[(answers.statuses == OK).astype(np.int64)]
+        for rank, guesses in enumerate(answers.guesses.T):
+            rows = np.flatnonzero(guesses != NO_GUESS)
+            joints = _JOINTS[np.where(answers.given[rows] == rank, 2, rank > 0)]
+            labels = joints + self._names[guesses[rows]] + _fractions(answers.scores[rows, rank])
+            if answers.explanations is not None:
+                labels += b',"words":' + answers.explanations[rows, rank]
+            encoded[rows] += labels + b"}"
+        answered = encoded + self._endings[answers.best]
+        return list(np.where(answers.best == NO_GUESS, _UNANSWERED[answers.statuses], answered).tolist())
 
 
 class EventEncoder:

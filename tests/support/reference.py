@@ -24,6 +24,9 @@ MARKUP = re.compile(
 ENTITY = re.compile(r"&(?:#([0-9]{1,8})|#x([0-9a-f]{1,8})|([a-z0-9]+));", re.ASCII | re.IGNORECASE)
 NAMED = {name[:-1].lower(): text for name, text in sorted(html5.items()) if name.endswith(";") and len(text) == 1}
 LINK_REST = re.compile(r'[^\x00- <>"\[\])]*')
+EMOTICONS = {"🙂": r"[:;][-']?(?:\)|D(?![A-Za-z0-9]))", "🙁": r"[:;][-']?\(", "❤": r"<3(?![A-Za-z0-9])"}
+EMOTICONS = {emoji: re.compile(pattern) for emoji, pattern in EMOTICONS.items()}
+SYMBOL = re.compile("[!?\u2600-\u27bf\U0001f300-\U0001faff]")
 LETTERS = {"Lu", "Ll", "Lt", "Lo", "Nd"}
 
 
@@ -36,6 +39,8 @@ def next_character(text, position):
         code_point = ord(NAMED.get(name.lower(), "\0")) if name else int(decimal) if decimal else int(hexadecimal, 16)
         if code_point:
             return chr(min(code_point, 0x10FFFF)), entity.end()
+    if text[position] in ":;<":
+        return next((emoji for emoji, own in EMOTICONS.items() if own.match(text, position)), " "), position + 1
     return text[position], position + 1
 
 
@@ -57,12 +62,14 @@ def words(text):
             else:
                 word += letters
         elif category not in ("Mn", "Mc", "Me", "Cf"):
-            found.append(word)
+            found += [word, character * (character in "!?" or (category == "So" and bool(SYMBOL.match(character))))]
             word = ""
     return [word for word in [*found, word] if word]
 
 
 def word_hash(word):
+    if SYMBOL.match(word):
+        return ord(word)
     total = 0
     for letter in word:
         value = ord(letter) * 0x9E3779B97F4A7C15 & MASK
@@ -80,9 +87,10 @@ def term_hash(term):
     return ((mixed << 32 | mixed >> 32) + word_hash(term[1])) & MASK
 
 
-def terms(text, stopwords, ngrams):
+def terms(text, stopwords, ngrams, symbols=False, stems=None):
     dropped = set(words(" ".join(stopwords)))
-    kept = [word for word in words(text) if word not in dropped]
+    kept = [word for word in words(text) if word not in dropped and (symbols or not SYMBOL.match(word))]
+    kept = [(stems or {}).get(word, word) for word in kept]
     return kept + list(pairwise(kept)) if ngrams == 2 else kept
 
 
@@ -101,7 +109,7 @@ def language(text, evidence, unknown, priors, codes):
     """Each row has steps for each of `codes`, and then for none of them. Returns the code and the confidence."""
 
     def weigh(sample):
-        counted = [word for word in sample if not re.fullmatch("[0-9]+", word)]
+        counted = [word for word in sample if not re.fullmatch("[0-9]+", word) and not SYMBOL.match(word)]
         rows = [priors, *(evidence.get(word, unknown) for word in counted)]
         return list(map(sum, zip(*rows, strict=True))), len(counted), sum(max(row[:-1]) for row in rows)
 

@@ -6,41 +6,22 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.corpora import full_text, read_rows
-from benchmarks.harness import train_quietly
+from benchmarks.harness import corpus_of, train_quietly
 from schemas.errors import TriagemError
 from tests.support import reference
-from tests.support.commands import json_lines, parse_lines
+from tests.support.commands import json_lines
 from tests.support.events import labels_for
+from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer import publishing
-from trainer.corpus import Corpus
-from trainer.features import feature_matrix, fit_tfidf
+from trainer.features.vocabulary import Text, fit_vocabulary
 from trainer.stopwords import stopword_lists
-from trainer.validation import held_out_folds
-from triagem.demo.tour import TRAINING_FILES
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import Volume
-from worker.models.tfidf import Terms
-from worker.text.tokens import tokenize
-
-PT_ROWS, EN_ROWS = (
-    [{"text": row["text"], "label": row["topic"]} for row in parse_lines(path.read_bytes())] for path in TRAINING_FILES
-)
-
-
-@pytest.fixture
-def train(empty_volume, tmp_path):
-    def run(rows, name="data.jsonl", **settings):
-        (tmp_path / name).write_bytes(rows if isinstance(rows, bytes) else json_lines(rows))
-        results, notes = train_quietly([tmp_path / name], bundles=empty_volume, **settings)
-        return {result.manifest.language: result.manifest for result in results}, "\n".join(notes)
-
-    return run
+from worker.bundles.volume import WEIGHTS_FILE, Volume
 
 
 def test_the_features_are_those_of_scikit_learn():
-    texts, dropped = [row["text"] for row in PT_ROWS], stopword_lists()["pt"]
-    tokens, documents = tokenize(texts), np.arange(len(texts))
-    ours = feature_matrix(fit_tfidf(Terms.without(dropped, 2), tokens, documents, 5), tokens, documents)
+    corpus, dropped = corpus_of(PT_ROWS, "pt"), stopword_lists()["pt"].words
+    texts, ours = corpus.texts, fit_vocabulary(corpus, Text(ngrams=2)).training_matrix
     vectorizer = TfidfVectorizer(sublinear_tf=True, analyzer=lambda text: map(str, reference.terms(text, dropped, 2)))
     theirs = vectorizer.fit_transform(texts)
     assert ours.shape == theirs.shape
@@ -71,8 +52,10 @@ def test_scores_are_calibrated_and_negation_counts(corpora, empty_volume):
 def test_the_same_rows_give_the_same_model_however_they_are_saved(train):
     clean = train(PT_ROWS)[0]["pt"]
     awkward = b"\xef\xbb\xbf" + json_lines(PT_ROWS).replace(b"\n", b"\r\n\r\n").rstrip()
-    assert train(awkward)[0]["pt"].checksums == clean.checksums
-    assert train(gzip.compress(awkward), "data.jsonl.gz")[0]["pt"].checksums == clean.checksums
+    assert train(awkward)[0]["pt"].checksums[WEIGHTS_FILE] == clean.checksums[WEIGHTS_FILE]
+    assert (
+        train(gzip.compress(awkward), "data.jsonl.gz")[0]["pt"].checksums[WEIGHTS_FILE] == clean.checksums[WEIGHTS_FILE]
+    )
 
 
 def test_a_few_rows_of_another_language_get_no_model(train):
@@ -114,13 +97,6 @@ def test_data_that_cannot_be_trained_on_is_refused_with_the_cause(train, empty_v
     with pytest.raises(TriagemError, match=cause):
         train(rows)
     assert Volume(empty_volume).live_tasks() == []
-
-
-def test_copies_of_a_text_never_straddle_a_fold():
-    prints = np.arange(300, dtype=np.uint64) % 100
-    folds = held_out_folds(Corpus("pt", [], ["a", "b"], tokenize([]), np.arange(300), np.arange(300) % 2, prints), 0)
-    assert sorted(np.concatenate(folds)) == list(range(300))
-    assert [len(set(prints[fold])) for fold in folds] == [20] * 5
 
 
 def test_publishing_one_language_keeps_the_other_and_the_history(train, empty_volume):
@@ -167,7 +143,7 @@ def test_a_csv_from_brazilian_excel_gives_the_same_model(train):
         *(f'"{row["text"].replace(chr(34), "")}";{row["label"]}' for row in PT_ROWS),
     ]
     manifests, notes = train("\r\n".join(lines).encode("cp1252", "replace"), "dados.csv")
-    assert manifests["pt"].checksums == train(PT_ROWS)[0]["pt"].checksums
+    assert manifests["pt"].checksums[WEIGHTS_FILE] == train(PT_ROWS)[0]["pt"].checksums[WEIGHTS_FILE]
     assert "as csv in windows-1252: text from 'Texto'; label from 'Categoria'" in notes
 
 

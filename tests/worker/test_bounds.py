@@ -21,5 +21,5 @@ def test_the_compiled_pass_stays_inside_its_arrays():
 
 
 def test_the_checks_are_really_on():
-    overrun = "import numpy; from worker.models.linear import softmax; softmax(numpy.zeros(0, 'f4'))"
+    overrun = "import numpy; from worker.models.decision import _softmax; _softmax(numpy.zeros((1, 0), 'f4'))"
     assert "IndexError" in run_checked("-c", overrun).stderr

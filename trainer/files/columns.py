@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from schemas.errors import TriagemError
 from schemas.settings import FieldSettings
-from schemas.training import EvaluationSettings
+from schemas.training import LabelledSettings, LearningSettings
 
 # Within a role, a name of an earlier group wins. Two of the same group are ambiguous.
 _USUAL_NAMES = {
@@ -68,8 +68,10 @@ class Columns:
         self._roles = [*self._texts, role("id", settings.id_field)]
         if settings.language_field:
             self._roles.append(role("language", settings.language_field))
-        if isinstance(settings, EvaluationSettings):
+        if isinstance(settings, LabelledSettings):
             self._roles.append(role("label", settings.label_field, [_column_key(settings.task)]))
+        if isinstance(settings, LearningSettings):
+            self._roles += [role("split", field) for field in (settings.group_by, settings.split_by_time) if field]
         # A column that an option has claimed is not up for another role.
         self._claimed = {role.groups[0][0] for role in self._roles if len(role.groups) == 1}
 

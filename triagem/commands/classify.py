@@ -21,7 +21,12 @@ def command(
 ) -> None:
     skip_linear_algebra()
     collect_rarely()
-    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives).classifier
+    if file == STANDARD_INPUT and sys.stdin.isatty():
+        from triagem.console import run_console  # Rich takes a while to import.
+
+        run_console(settings)
+        return
+    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
     pipeline = Pipeline(settings)
     refused, first = 0, ""
     for records in read_records(file, settings):

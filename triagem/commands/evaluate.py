@@ -27,6 +27,15 @@ def command(
             for name, scores in result.classes.items()
         ),
     )
-    print(f"Accuracy {result.accuracy:.1%}, macro F1 {result.macro_f1:.1%}, coverage {result.coverage:.1%}")
+    print_table(
+        ["Labels that score at least", "Coverage", "Precision"],
+        (
+            [f"{cut.least_score:.2f}", f"{cut.coverage:.1%}", f"{cut.precision:.1%}"]
+            for cut in result.precision_by_coverage
+            if cut.precision is not None
+        ),
+    )
+    print(f"Accuracy {result.accuracy:.1%}, macro F1 {result.macro_f1:.1%}, micro F1 {result.micro_f1:.1%}")
+    print(f"Coverage {result.coverage:.1%}, calibration error {result.calibration_error:.3f}")
     for heading, counts in (("Languages", result.languages), ("Statuses", result.statuses)):
         print(f"{heading}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}")

@@ -3,8 +3,10 @@ from typing import Annotated
 
 import typer
 
+from schemas.errors import TriagemError
+from schemas.manifest import Scores
 from schemas.training import TrainingSettings
-from trainer.training import train
+from trainer.training import Trained, train
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
 
@@ -19,21 +21,21 @@ def command(
     with terminal_progress() as progress:
         results = train(data, settings, progress)
     print_table(
-        ["Language", "Model", "N-grams", "Held out", "Accuracy", "Macro F1", ""],
+        ["Language", "Model", "Held out", "Accuracy", "Macro F1", ""],
         (
-            [
-                result.manifest.language,
-                trial.recipe.name,
-                str(trial.recipe.ngrams),
-                f"{trial.scores.documents:,}",
-                f"{trial.scores.accuracy:.1%}",
-                f"{trial.scores.macro_f1:.1%}",
-                "chosen" if trial is result.chosen else "",
-            ]
+            [result.manifest.language, name, f"{own.documents:,}", f"{own.accuracy:.1%}", f"{own.macro_f1:.1%}", remark]
             for result in results
-            for trial in result.trials
+            for name, own, remark in _lines(result)
         ),
     )
+    refusals = [f"{own.manifest.language}: {own.manifest.refusal}" for own in results if own.manifest.refusal]
     for result in results:
-        state = "Live" if settings.promote else "Stored, not live"
-        print(f"{state}: {settings.bundles / settings.task / result.manifest.language / result.manifest.version}")
+        print(f"{'Live' if settings.promote and not refusals else 'Stored, not live'}: {result.folder}")
+    if refusals:
+        raise TriagemError(f"not made live ({'; '.join(refusals)}). --force would make it live all the same")
+
+
+def _lines(result: Trained) -> list[tuple[str, Scores, str]]:
+    *others, chosen = result.attempts
+    lines = [*((*attempt, "") for attempt in others), (*chosen, "chosen")]
+    return [*lines, ("", result.manifest.holdout, "holdout")] if result.manifest.holdout else lines

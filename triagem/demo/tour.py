@@ -15,7 +15,8 @@ from schemas.events import Document, Event
 from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings
 from schemas.training import TrainingSettings
 from trainer.files.reading import read_records
-from trainer.training import Progress, train
+from trainer.progress import Progress
+from trainer.training import train
 from worker.decoding import DocumentReader
 from worker.stream.client import connect
 from worker.stream.console import follow, send_records

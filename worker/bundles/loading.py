@@ -4,29 +4,34 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from schemas.manifest import DetectorManifest, Manifest, ModelManifest
 from worker.bundles.probes import check_probes
 from worker.bundles.volume import MANIFEST_FILE, WEIGHTS_FILE, BundleError, read_file, read_stored
+from worker.models.arrays import Arrays
 from worker.models.language import LanguageDetector
-from worker.models.linear import LinearHead
-from worker.models.model import Model
-from worker.models.tfidf import Terms, Tfidf
+from worker.models.model import Model, build_model
+
+# The name of each term, for --explain.
+WORDS_FILE = "words.json"
+
+_NAMES = TypeAdapter(list[str])
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path, explain: bool = False) -> Model:
     manifest = read_stored(folder / MANIFEST_FILE, ModelManifest)
     with _opening(folder):
-        vocabulary, idf, weights, bias = _read_arrays(
-            folder, manifest, vocabulary=np.uint64, idf=np.float32, weights=np.float32, bias=np.float32
-        )
-        features = Tfidf(Terms.without(manifest.text.stopwords, manifest.text.ngrams), vocabulary, idf)
-        model = Model(manifest.labels, features, LinearHead(weights, bias), manifest.version)
+        arrays = _read_arrays(folder, manifest)
+        model = build_model(manifest, arrays, manifest.version)
+        if explain:
+            if WORDS_FILE not in manifest.checksums:
+                raise ValueError("it has format 1, which keeps no words for --explain; train it again")
+            names = _NAMES.validate_json(read_checked(folder, manifest, WORDS_FILE))
+            model = model.explaining(names, arrays)
         check_probes(model, manifest.probes)
     return model
 
@@ -34,8 +39,9 @@ def load_model(folder: Path) -> Model:
 def load_detector(folder: Path) -> LanguageDetector:
     manifest = read_stored(folder / MANIFEST_FILE, DetectorManifest)
     with _opening(folder):
-        arrays = _read_arrays(folder, manifest, words=np.uint64, rows=np.uint32, evidence=np.uint8, priors=np.uint8)
-        detector = LanguageDetector(manifest.languages, *arrays)
+        arrays = _read_arrays(folder, manifest)
+        tables = arrays.of("words", np.uint64, 1), arrays.of("rows", np.uint32, 1), arrays.of("evidence", np.uint8, 2)
+        detector = LanguageDetector(manifest.languages, *tables, arrays.of("priors", np.uint8, 1))
         check_probes(detector, manifest.probes)
     return detector
 
@@ -48,13 +54,13 @@ def _opening(folder: Path) -> Iterator[None]:
         raise BundleError(f"the bundle {folder} cannot be used: {error}") from None
 
 
-def _read_arrays(folder: Path, manifest: Manifest, **types: type[np.generic]) -> list[NDArray[Any]]:
+def read_checked(folder: Path, manifest: Manifest, name: str) -> bytes:
     # Read, never mapped: a mapped file that is pruned on NFS kills the process.
-    content = read_file(folder / WEIGHTS_FILE)
-    if hashlib.sha256(content).hexdigest() != manifest.checksums.get(WEIGHTS_FILE):
-        raise ValueError(f"{WEIGHTS_FILE} does not match its checksum")
-    arrays = safetensors.numpy.load(content)
-    for name, wanted in types.items():
-        if name not in arrays or arrays[name].dtype != wanted or not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{WEIGHTS_FILE} has no finite {wanted.__name__} array {name!r}")
-    return [arrays[name] for name in types]
+    content = read_file(folder / name)
+    if hashlib.sha256(content).hexdigest() != manifest.checksums.get(name):
+        raise BundleError(f"the bundle {folder} cannot be used: {name} does not match its checksum")
+    return content
+
+
+def _read_arrays(folder: Path, manifest: Manifest) -> Arrays:
+    return Arrays(safetensors.numpy.load(read_checked(folder, manifest, WEIGHTS_FILE)))

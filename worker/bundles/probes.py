@@ -16,7 +16,7 @@ _TOLERANCE = 1e-4
 def run_probe(subject: Model | LanguageDetector, text: str) -> Probe:
     tokens = tokenize([text])
     if isinstance(subject, Model):
-        scores = subject.predict(tokens, np.arange(1))[0][0].tolist()
+        scores = subject.predict(tokens, np.arange(1)).probabilities[0].tolist()
     else:
         # Confidence may be refined between releases; the language must stay.
         scores = subject.detect(tokens).languages.tolist()

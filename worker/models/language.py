@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import ZERO, Bytes, Floats, Hashes, Positions, compiled
+from worker.compiled import Bytes, Floats, Hashes, Positions, compiled
 from worker.models.index import HashIndex, build_index, find_all
 from worker.models.machine import prefetch, table
-from worker.text.alphabet import LETTER_BITS
+from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens
 
 UNDETERMINED = "und"
@@ -31,7 +31,7 @@ _USUAL_SHORTFALL_NATS, _FOREIGN_WORD_NATS = 1, 6
 
 
 class Detections(NamedTuple):
-    """For each document: a position in the detector's `codes`, and how many words (not numbers) told it."""
+    """For each document: a position in the detector's `codes`, and how many words (not numbers or symbols) told it."""
 
     languages: Positions
     confidences: Floats
@@ -87,7 +87,7 @@ def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes,
         size = 0
         for position in range(start, min(start + stride * len(sample), len(words)), stride):
             sample[size] = words[position]
-            size += words[position] & LETTER_BITS != ZERO
+            size += is_word(words[position])
         find_all(index, sample[:size], rows)
         for row in rows[:size]:
             prefetch(evidence, row * len(totals))

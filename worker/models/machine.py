@@ -60,6 +60,11 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked
     return builder.gep(array.data, [position])
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
+
+
 @_intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start bringing an item into the cache. It never faults, wherever it points."""
@@ -97,8 +102,26 @@ def add_scaled(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
     """`total + scale * lanes`, rounded after each step so that every processor gives the same bits."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[1], _INT(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
-        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2]))
+        return builder.fadd(arguments[0], builder.fmul(_spread(builder, arguments[1]), arguments[2]))
 
     return _LANES(_LANES, types.float32, _LANES), generate
+
+
+@_intrinsic
+def fuse_scaled(_: Any, total: Any, scale: Any, lanes: Any) -> Any:
+    """`total + scale * lanes`, rounded once: twice as quick, and as exactly defined."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{LANES}f32")
+        return builder.call(function, [_spread(builder, arguments[1]), arguments[2], arguments[0]])
+
+    return _LANES(_LANES, types.float32, _LANES), generate
+
+
+@_intrinsic
+def larger_lanes(_: Any, first: Any, second: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), generate

@@ -1,29 +1,61 @@
-"""One task's model for one language: features, then a head."""
+"""One task's model for one language: features, a head, and the decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from schemas.manifest import ModelSettings, TextSettings, Usual
 from worker.compiled import Floats, Positions
-from worker.models.linear import LinearHead
-from worker.models.tfidf import Tfidf
+from worker.models.arrays import Arrays
+from worker.models.bag import Bags, Vectorizer
+from worker.models.decision import Decider
+from worker.models.explaining import Explainer, relative_effects
+from worker.models.heads import Head, build_head
+from worker.models.terms import Terms
 from worker.text.tokens import Tokens
+
+
+class Prediction(NamedTuple):
+    probabilities: Floats
+    bags: Bags
 
 
 @dataclass(frozen=True)
 class Model:
     labels: list[str]
-    features: Tfidf
-    head: LinearHead
+    ignored_headers: list[str]
+    features: Vectorizer
+    head: Head
+    decider: Decider
+    usual: Usual | None
     version: str
+    explainer: Explainer | None = None
 
-    def __post_init__(self) -> None:
-        # Compiled code checks no bounds, and these arrays come from a volume that others can write to.
-        if self.head.weights.shape != (len(self.features.vocabulary), len(self.labels)):
-            raise ValueError("the weights do not match the vocabulary and the labels")
+    def predict(self, tokens: Tokens, documents: Positions) -> Prediction:
+        bags = self.features.transform(tokens, documents)
+        return Prediction(self.decider.probabilities(self.head(bags)), bags)
 
-    def predict(self, tokens: Tokens, documents: Positions) -> tuple[Floats, NDArray[np.bool_]]:
-        """Each document's probabilities, and whether they rest on any term that the model knows."""
-        features = self.features.transform(tokens, documents)
-        return self.head.probabilities(features), np.diff(features.starts) > 0
+    def explaining(self, names: list[str], arrays: Arrays) -> "Model":
+        """A network stores what each word does alone. A table's weights are that already."""
+        effects = arrays.matrix("effects" if "effects" in arrays else "weights")
+        if not effects.shape == (len(names), len(self.labels)) or len(names) != self.features.size:
+            raise ValueError("the words do not match the vocabulary and the labels")
+        return replace(self, explainer=Explainer(names, relative_effects(effects, self.decider.settings.multi_label)))
+
+
+def build_terms(text: TextSettings, arrays: Arrays) -> Terms:
+    stemming = [arrays.of(name, np.uint64, 1) for name in ("forms", "stems") if "forms" in arrays]
+    return Terms.without(text.stopwords, text.ngrams, text.symbols, *stemming)
+
+
+def build_features(text: TextSettings, arrays: Arrays) -> Vectorizer:
+    familiarity = arrays.of("familiarity", np.float32, 1) if "familiarity" in arrays else None
+    vocabulary, idf = arrays.of("vocabulary", np.uint64, 1), arrays.of("idf", np.float32, 1)
+    return Vectorizer(build_terms(text, arrays), vocabulary, idf, familiarity, text.weighting, text.pivot)
+
+
+def build_model(settings: ModelSettings, arrays: Arrays, version: str) -> Model:
+    labels, features = settings.labels, build_features(settings.text, arrays)
+    head, decider = build_head(settings.head, features, arrays, len(labels)), Decider(labels, settings.decision)
+    return Model(labels, settings.text.ignored_headers, features, head, decider, settings.usual, version)

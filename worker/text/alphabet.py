@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from worker.compiled import Hashes
+from worker.compiled import ZERO, Hashes, compiled
 
 # A small base is one cheap instruction. The mixing comes from the letters' values, which look random.
 BASE = np.uint64(5)
@@ -17,9 +17,12 @@ BASE = np.uint64(5)
 LETTER_BITS = np.uint64(0xFFFFFF)
 # Later planes hold only rare ideographs and private characters; they separate words.
 CODE_POINTS = 0x20000
+# A symbol (`!`, `?` or an emoji) has its code point for a hash, so it too tells what it is.
+FIRST_WORD_HASH = np.uint64(CODE_POINTS)
 
 # Chinese and Japanese put no space between words, so each of their characters is a word.
 _UNSPACED = (range(0x3040, 0x3100), range(0x3400, 0xA000))
+_EMOJI = (range(0x2600, 0x27C0), range(0x1F300, 0x1FB00))
 _LETTERS_AND_DIGITS = frozenset({"Lu", "Ll", "Lt", "Lo", "Nd"})
 _MARKS_AND_INVISIBLES = frozenset({"Mn", "Mc", "Me", "Cf"})
 
@@ -50,7 +53,7 @@ def _fold(character: str) -> str:
 def character_steps(code_points: int = CODE_POINTS) -> Hashes:
     """A (multiplier, value) row for each code point: reading it turns `hash` into `hash * multiplier + value`.
 
-    Accents and invisible characters are (1, 0), separators (0, 0), and characters that are a word alone (0, value).
+    Accents and invisible characters are (1, 0), separators (0, 0), and characters that are a token alone (0, value).
     """
     characters = list(map(chr, range(code_points)))
     categories = list(map(unicodedata.category, characters))
@@ -69,7 +72,16 @@ def character_steps(code_points: int = CODE_POINTS) -> Hashes:
         steps[longer, 1] += _letter_values(part[part != 0])
     for block in _UNSPACED:
         steps[letters[(parts[:, 0] >= block.start) & (parts[:, 0] < block.stop)], 0] = 0
+    emoji = [at for block in _EMOJI for at in block if at < code_points and categories[at] == "So"]
+    steps[[*b"!?", *emoji], 1] = [*b"!?", *emoji]
     return steps
 
 
-ASCII_VALUES = np.concatenate([character_steps(128)[:, 1], np.zeros(128, np.uint64)])
+@compiled
+def is_word(token: np.uint64) -> bool:
+    """Neither a number nor a symbol."""
+    return (token & LETTER_BITS != ZERO) & (token >= FIRST_WORD_HASH)  # type: ignore[no-any-return]
+
+
+_ASCII_STEPS = character_steps(128)
+ASCII_VALUES = np.concatenate([np.where(_ASCII_STEPS[:, 0], _ASCII_STEPS[:, 1], ZERO), np.zeros(128, np.uint64)])

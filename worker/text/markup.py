@@ -1,4 +1,4 @@
-"""Recognises what is not prose: HTML, entities, BBCode and links.
+"""Recognises what is not prose: HTML, entities, BBCode, links and emoticons.
 
 Each `skip_` function returns the position after the construct, or its own `start` if there is none. Every search
 stops at the next opener of its kind, so that the time stays linear however many are left unclosed.
@@ -21,6 +21,8 @@ AMPERSAND, HASH, SEMICOLON, OPEN_BRACKET, CLOSE_BRACKET, DIGIT_0, LETTER_A, LETT
 WWW = hash_word("www")
 
 _LOWER_CASE = 0x20
+_TEAR, _GLAD, _SAD, _GRIN, _THREE = b"')(D3"
+_SMILE, _FROWN, _HEART = map(ord, "🙂🙁❤")
 _LONGEST_REFERENCE = 8
 # Code, and the furniture that a page has around every article.
 _SKIPPED_NAMES = "script style svg template noscript nav aside footer button select time"
@@ -171,3 +173,15 @@ def read_entity(text: Bytes, start: int) -> tuple[int, int]:
     if code_point and _byte_at(text, end) == SEMICOLON:
         return code_point, end + 1
     return AMPERSAND, start + 1
+
+
+@compiled
+def read_emoticon(text: Bytes, start: int) -> int:
+    """The emoji that `:)`, `;-)`, `:D`, `:(`, `:'(` or `<3` stands for, or a space. Its characters are still read."""
+    position = start + 1 + (_byte_at(text, start + 1) in (HYPHEN, _TEAR))
+    mouth, ends = _byte_at(text, position), _read_name(text, position)[1] == position + 1
+    if text[start] == LESS:
+        return _HEART if mouth == _THREE and ends and position == start + 1 else SPACE
+    if mouth == _GLAD or (mouth == _GRIN and ends):
+        return _SMILE
+    return _FROWN if mouth == _SAD else SPACE

@@ -12,15 +12,17 @@ from worker.text.markup import (
     COLON,
     LESS,
     OPEN_BRACKET,
+    SEMICOLON,
     SPACE,
     WWW,
+    read_emoticon,
     read_entity,
     skip_bbcode,
     skip_html,
     skip_link,
 )
 
-_IS_PLAIN = np.array([byte < 128 and byte not in (LESS, AMPERSAND, OPEN_BRACKET, COLON) for byte in range(256)])
+_IS_PLAIN = np.array([byte < 128 and byte not in b"<&[:;!?" for byte in range(256)])
 _CONTINUES_WORD = np.where(ASCII_VALUES != 0, ~ZERO, ZERO)
 # Small enough that a run's bytes, tokens and features are still in the processor's cache for the next stage.
 _RUN_CHARACTERS = 1 << 19
@@ -28,7 +30,7 @@ _RUN_CHARACTERS = 1 << 19
 
 @dataclass(frozen=True)
 class Tokens:
-    """The words of several documents: those of document `d` are `hashes[starts[d] : starts[d + 1]]`."""
+    """The words and symbols of several documents: those of document `d` are `hashes[starts[d] : starts[d + 1]]`."""
 
     hashes: Hashes
     starts: Positions
@@ -41,11 +43,11 @@ class Tokens:
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:
-    encoded = [text.encode(errors="replace") for text in texts]
+    encoded = [text.encode(errors="surrogatepass") for text in texts]
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
     text = np.frombuffer(b"".join(encoded), np.uint8)
-    # With what separates it from the next, a word takes two bytes or more. The loop writes one place ahead.
-    hashes = np.empty(len(text) // 2 + len(sizes) + 1, np.uint64)
+    # A token takes a byte or more, and the loop writes one place ahead. What is never touched takes no memory.
+    hashes = np.empty(len(text) + 1, np.uint64)
     starts = np.zeros(len(sizes) + 1, np.int64)
     _scan_documents(text, sizes, character_steps(), hashes, starts)
     return Tokens(hashes[: starts[-1]], starts)
@@ -80,12 +82,14 @@ def _read_marked_up(text: Bytes, start: int, word: np.uint64) -> tuple[int, int,
         code_point, end = read_entity(text, start)
         return code_point, end, word
     if byte == LESS:
-        return SPACE, max(skip_html(text, start), start + 1), word
+        return read_emoticon(text, start), max(skip_html(text, start), start + 1), word
     if byte == OPEN_BRACKET:
         return SPACE, max(skip_bbcode(text, start), start + 1), word
     end = skip_link(text, start, word)
     if end > start:
         return SPACE, end, ZERO
+    if byte in (COLON, SEMICOLON):
+        return read_emoticon(text, start), start + 1, word
     return np.int64(byte), start + 1, word  # type: ignore[return-value]
 
 

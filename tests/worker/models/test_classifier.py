@@ -4,8 +4,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from schemas.manifest import DecisionSettings
 from tests.support.events import events_for
 from tests.support.kafka import EN, PT
+from worker.models.decision import Decider
 
 
 def verdict(classifier, text):
@@ -61,7 +63,7 @@ def test_alternatives_are_the_runners_up_in_order(classifier, text):
 
 def test_any_label_stays_text_in_the_event(classifier):
     name = '"}], %b \\ ação'
-    model = replace(classifier.tasks["topic"]["pt"], labels=[name] * 5)
+    model = replace(classifier.tasks["topic"]["pt"], decider=Decider([name] * 5, DecisionSettings()))
     assert verdict(replace(classifier, tasks={"topic": {"pt": model}}), PT)[1].labels[0].name == name
 
 

@@ -1,21 +1,26 @@
+import re
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 
+from schemas.manifest import HeadSettings, ModelSettings, TextSettings
 from tests.support import reference
+from worker.models import sequences
+from worker.models.arrays import Arrays
 from worker.models.index import build_index, find
 from worker.models.language import LanguageDetector
-from worker.models.linear import LinearHead
-from worker.models.model import Model
-from worker.models.tfidf import Terms, Tfidf
+from worker.models.layers import Stack
+from worker.models.model import build_model
 from worker.text.tokens import tokenize
 
 WORDS = ["gol", "time", "juros", "nao", "de", "the", "bank", "42", "zzz"]
 STOPWORDS = ["de", "thé"]
-phrases = st.lists(st.sampled_from([*WORDS, "Não", "<b>", "!"]), max_size=40).map(" ".join)
+phrases = st.lists(st.sampled_from([*WORDS, "Não", "<b>", "!", "gols"]), max_size=40).map(" ".join)
 texts = st.lists(
     st.builds(lambda text, times: f"{text} " * times, phrases, st.sampled_from([1, 1, 3, 300])) | st.text(), max_size=4
 )
@@ -36,24 +41,69 @@ def test_an_index_refuses_repeated_keys():
         build_index(np.array([7, 8, 7], np.uint64))
 
 
-@given(texts, st.sampled_from([1, 2]), st.integers(2, 37), seeds)
-def test_probabilities_agree_with_the_reference(texts, ngrams, classes, seed):
-    random = np.random.default_rng(seed)
-    vocabulary = [term for term in [*WORDS, *product(WORDS, WORDS)] if random.random() < 0.6]
+def hashes_of(terms):
+    return np.array([reference.term_hash(term) for term in terms], np.uint64)
+
+
+def normal(random, *shape):
+    return random.normal(size=shape).astype(np.float32) / 2
+
+
+@given(texts, st.sampled_from([1, 2]), st.booleans(), st.integers(2, 37), seeds)
+def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, classes, seed):
+    random, stems = np.random.default_rng(seed), {"gols": "gol"}
+    vocabulary = [term for term in [*WORDS, "!", *product([*WORDS, "!"], WORDS)] if random.random() < 0.6]
     idf = random.uniform(1, 9, len(vocabulary)).astype(np.float32)
-    weights, bias = random.normal(size=(len(idf), classes)).astype(np.float32), random.normal(size=classes)
-    hashes = np.array([reference.term_hash(term) for term in vocabulary], np.uint64)
-    features = Tfidf(Terms.without(STOPWORDS, ngrams), hashes, idf)
-    model = Model(list(map(str, range(classes))), features, LinearHead(weights, bias.astype(np.float32)), "v")
+    weights, bias = normal(random, len(idf), classes), normal(random, classes)
+    arrays = Arrays(vocabulary=hashes_of(vocabulary), idf=idf, weights=weights, bias=bias)
+    arrays.update(forms=hashes_of(stems), stems=hashes_of(stems.values()))
+    text = TextSettings(stopwords=STOPWORDS, ngrams=ngrams, symbols=symbols)
+    model = build_model(ModelSettings(labels=list(map(str, range(classes))), text=text), arrays, "v")
 
     backwards = np.arange(len(texts))[::-1].copy()
-    found, has_evidence = model.predict(tokenize(texts), backwards)
+    found, bags = model.predict(tokenize(texts), backwards)
 
     tables = dict(zip(vocabulary, idf, strict=True)), dict(zip(vocabulary, weights, strict=True))
     for row, document in enumerate(backwards):
-        terms = reference.terms(texts[document], STOPWORDS, ngrams)
+        terms = reference.terms(texts[document], STOPWORDS, ngrams, symbols, stems)
         assert found[row] == pytest.approx(reference.probabilities(terms, *tables, bias), abs=1e-5)
-        assert has_evidence[row] == bool(set(terms) & set(vocabulary))
+        words = [term for term in terms if isinstance(term, str) and not re.fullmatch("[0-9]+", term)]
+        words = [word for word in words if not reference.SYMBOL.match(word)]
+        assert bags.coverage.telling[row] == len(set(terms) & set(vocabulary))
+        assert bags.coverage.words[row] == len(words)
+        assert bags.coverage.unknown_words[row] == sum(word not in vocabulary for word in words)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 70), st.integers(1, 40), st.integers(1, 4), st.integers(1, 3), seeds)
+def test_a_convolution_and_a_dense_layer_agree_with_numpy(documents, filters, kernel, pool, seed):
+    random, kept = np.random.default_rng(seed), (21 - kernel) // pool
+    rows, first, last = (
+        normal(random, documents, 20),
+        normal(random, kernel, filters),
+        normal(random, kept * filters, 3),
+    )
+    arrays = Arrays(hidden0_weights=first, hidden0_bias=first[0], weights=last, bias=last[0])
+    active = np.maximum(sliding_window_view(rows, kernel, axis=1) @ first + first[0], 0)
+    pooled = active[:, : kept * pool].reshape(documents, kept, pool, filters).max(axis=2)
+    assert Stack(arrays, [pool])(rows) == pytest.approx(pooled.reshape(documents, len(last)) @ last + last[0], abs=1e-4)
+
+
+@settings(max_examples=40)
+@given(texts, st.sampled_from(["convolution", "lstm"]), st.integers(1, 20), seeds)
+def test_a_word_gives_the_same_whether_it_is_looked_up_or_multiplied(texts, kind, size, seed):
+    random, outputs = np.random.default_rng(seed), 4 * size
+    arrays = Arrays(vocabulary=hashes_of(WORDS), idf=np.ones(len(WORDS), np.float32), embeddings=normal(random, 9, 5))
+    arrays.update(words_weights=normal(random, 5, outputs), words_bias=normal(random, outputs), bias=normal(random, 2))
+    arrays.update(
+        recurrent_weights=normal(random, size, outputs), weights=normal(random, size * (1 + (kind != "lstm")), 2)
+    )
+    head = HeadSettings(kind=kind, widths=[1, 3], max_words=50)
+    described = ModelSettings(labels=["a", "b"], text=TextSettings(stopwords=[], ngrams=1), head=head)
+    with patch.multiple(sequences, _TABLE_BYTES=0, _WORDS_AT_ONCE=16):
+        multiplied = build_model(described, arrays, "v").predict(tokenize(texts), np.arange(len(texts)))
+    looked_up = build_model(described, arrays, "v").predict(tokenize(texts), np.arange(len(texts)))
+    assert np.array_equal(multiplied.probabilities, looked_up.probabilities)
 
 
 @given(texts, st.integers(1, 20), seeds)

@@ -9,7 +9,7 @@ PIECES = [
     *"<>/=!?-:.&#;[]()\"' \n\0ax1Zç\u0303\u00adß字ア👍\U0002f800",
     *["<p>", "</p>", "<a href=x>", "<br/>", "<!--", "-->", "<script", "</script", "<STYLE>", "</style>", "<script>"],
     *["<!doctype", "<o:p", "[b]", "[/url]", "[color=", "&amp;", "&Atilde;", "&#227", "&#xE3;", "&#x", "99999999"],
-    *["http", "HTTPS", "://", "www", "www.", "não", "word", "<nav>", "</nav>"],
+    *["http", "HTTPS", "://", "www", "www.", "não", "word", "<nav>", "</nav>", ":D", "<3", ":-", "❤️"],
 ]
 awkward_texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 any_texts = st.text(st.characters(), max_size=60)
@@ -35,7 +35,7 @@ def test_every_code_point_folds_as_in_the_reference():
     assert compiled_words(texts) == reference_words(texts)
 
 
-@pytest.mark.parametrize("text", ["", "a", "a b c", "字字字", "a字a字a", "a&#23383;a", "a<"])
+@pytest.mark.parametrize("text", ["", "a", "a b c", "字字字", "a字a字a", "a&#23383;a", "a<", "!?!", "a!a!", ":):("])
 def test_the_densest_texts_fit_their_buffer(text):
     assert compiled_words([text] * 50) == reference_words([text] * 50)
 
@@ -43,7 +43,8 @@ def test_the_densest_texts_fit_their_buffer(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("NÃO gostei, é PÉSSIMO!", "nao gostei e pessimo"),
+        ("NÃO gostei, é PÉSSIMO!", "nao gostei e pessimo !"),
+        ("bom:) ;-) mau :( :'( 👍🏽 :D :Deus?", "bom 🙂 🙂 mau 🙁 🙁 👍 🙂 d deus ?"),
         ("inflac\u0327a\u0303o finan\u00adceiro", "inflacao financeiro"),
         ("Straße ﬁnal 𝐛𝐨𝐥𝐝 Windows™", "strasse final bold windows"),
         ("didn’t didn't", "didn t didn t"),
@@ -53,7 +54,7 @@ def test_the_densest_texts_fit_their_buffer(text):
         ("use the <script> tag here", "use the tag here"),
         ("[b]bom[/b] [color=red]dia[/color] [sic]", "bom dia sic"),
         ("see [this](https://example.org/a?b=1) or www.example.org/c now", "see this or now"),
-        ("a < b, I <3 you, <user@example.org>", "a b i 3 you user example org"),
+        ("a < b, I <3 you, <user@example.org>", "a b i ❤ 3 you user example org"),
         ("x <y and z> w, AT&T <open", "x y and z w at t open"),
     ],
 )

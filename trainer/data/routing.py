@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.errors import TriagemError
-from trainer.examples import Examples, Note
+from trainer.data.examples import Examples
+from trainer.progress import Note
 from worker.compiled import Positions
 from worker.models.language import UNDETERMINED, LanguageDetector
 from worker.text.tokens import Tokens, tokenize_in_runs

@@ -2,40 +2,50 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
-from schemas.training import EvaluationSettings
+from schemas.settings import Time
+from schemas.training import LabelledSettings, LearningSettings
 from trainer.files.columns import spelling_key
 from trainer.files.reading import read_records
+from trainer.progress import Note, some
 from worker.decoding import DocumentReader, Fields, field_getter, list_fields
 from worker.records import BadRecordError
 
 Labels = tuple[str, ...]
-Note = Callable[[str], None]
 
 LABEL_SEPARATOR = "|"
 _LONGEST_LABEL = 200
+_TIME = TypeAdapter(Time)
 
 
 @dataclass(frozen=True)
 class Examples:
-    texts: list[str]
-    labels: list[Labels]
-    languages: list[str | None]
+    """`ids` are kept only for several files, and `groups` and `times` only when validation goes by them."""
+
+    texts: list[str] = field(default_factory=list)
+    labels: list[Labels] = field(default_factory=list)
+    languages: list[str | None] = field(default_factory=list)
+    file_ends: list[int] = field(default_factory=list)
+    ids: list[str | None] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
 
 
-def some(names: Sequence[object]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
-
-
-def read_examples(paths: Sequence[Path], settings: EvaluationSettings, note: Note) -> Examples:
-    """Rows without a label are reported and left out. A row that is no document is an error."""
+def read_examples(paths: Sequence[Path], settings: LabelledSettings, note: Note) -> Examples:
+    """Rows with a blank label are reported and left out; an empty array stays. One that is no document is an error."""
     reader, get_label = DocumentReader(settings), field_getter(settings.label_field)
-    examples = Examples([], [], [])
+    group_by, by_time = (
+        (settings.group_by, settings.split_by_time) if isinstance(settings, LearningSettings) else ("", "")
+    )
+    get_group, get_time = field_getter(group_by or ""), field_getter(by_time or "")
+    examples = Examples()
     for path in paths:
         row, unlabelled, before = None, [], len(examples.texts)
         for records in read_records(path, settings, note):
@@ -43,15 +53,21 @@ def read_examples(paths: Sequence[Path], settings: EvaluationSettings, note: Not
                 try:
                     row = reader.parse(record)
                     text = _text(reader, row, others_had_text=len(examples.texts) > before)
-                    labels = _labels(get_label(row))
+                    labels = _labels(stated := get_label(row))
+                    if not labels and stated != []:
+                        unlabelled.append(record.offset)
+                        continue
+                    if paths[1:]:
+                        examples.ids.append(reader.stated_id(row, record))
+                    if by_time:
+                        examples.times.append(_time(get_time(row), by_time))
                 except BadRecordError as problem:
                     raise TriagemError(f"{path}, line {record.offset}: {problem}") from None
-                if labels:
-                    examples.texts.append(text)
-                    examples.labels.append(labels)
-                    examples.languages.append(reader.language(row))
-                else:
-                    unlabelled.append(record.offset)
+                examples.texts.append(text)
+                examples.labels.append(labels)
+                examples.languages.append(reader.language(row))
+                if group_by:
+                    examples.groups.append("" if (group := get_group(row)) is None else spelling_key(str(group)))
         if row is None:
             raise TriagemError(f"{path} is empty")
         if len(examples.texts) == before:
@@ -59,7 +75,19 @@ def read_examples(paths: Sequence[Path], settings: EvaluationSettings, note: Not
             raise TriagemError(f"no row of {path} has a label in {settings.label_field!r}: {advice}")
         if unlabelled:
             note(f"Left out, with no label: {len(unlabelled):,} of its rows (line {some(unlabelled)}).")
-    return Examples(examples.texts, _merge_spellings(examples.labels, note), examples.languages)
+        examples.file_ends.append(len(examples.texts))
+    if group_by and not any(examples.groups):
+        raise TriagemError(f"--group-by: no row has {group_by!r}; the fields are {list_fields(row or {})}")
+    examples.labels[:] = _merge_spellings(examples.labels, note)
+    return examples
+
+
+def _time(value: object, name: str) -> float:
+    try:
+        return _TIME.validate_python(value.strip() if isinstance(value, str) else value).timestamp()
+    except ValidationError:
+        reason = f"{name!r} holds no time such as 2027-01-31, 2027-01-31T08:00:00-03:00 or seconds since 1970"
+        raise BadRecordError(ErrorCode.WRONG_TYPE, reason) from None
 
 
 def _text(reader: DocumentReader, row: Fields, others_had_text: bool) -> str:

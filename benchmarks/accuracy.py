@@ -1,0 +1,112 @@
+"""The default model on each corpus's test set, beside TF-IDF with LinearSVC and fastText tuned for as long.
+
+python -m benchmarks.accuracy [--corpora DIR] [--without-fasttext]
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import mean
+from typing import Any, NamedTuple
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from benchmarks.corpora import file_of, full_text, options, read_rows
+from benchmarks.harness import machine, print_row, train_quietly
+from schemas.training import EvaluationSettings
+from trainer.bundling import ensure_detector
+from trainer.data.corpus import memberships_of
+from trainer.data.examples import Labels
+from trainer.evaluation import Evaluation, evaluate
+from trainer.scoring import best_guesses, score
+from worker.bundles.volume import Volume
+
+
+class Case(NamedTuple):
+    language: str
+    measure: str = "accuracy"
+    group_by: str | None = None
+
+
+CASES = {
+    "port10": Case("pt"),
+    "port10_by_author": Case("pt", group_by="author"),
+    "newsgroups_bydate": Case("en"),
+    "ag_news": Case("en"),
+    "mr": Case("en"),
+    "trec": Case("en"),
+    "sib200_pt": Case("pt"),
+    "b2w_10k": Case("pt", "macro_f1"),
+    "reuters21578": Case("en", "micro_f1"),
+}
+
+
+def labels_of(row: dict[str, Any]) -> Labels:
+    return tuple(row.get("labels") or [row["label"]])
+
+
+def tested(corpora: Path, name: str, volume: Path, task: str, language: str | None) -> Evaluation:
+    settings = EvaluationSettings(bundles=volume, task=task, language=language)
+    return evaluate(file_of(corpora, name, "test"), settings, lambda _: None)
+
+
+def peers(corpora: Path, name: str, seconds: float | None, scratch: Path) -> list[float]:
+    training, test = (read_rows(corpora, name, split) for split in ("train", "test"))
+    classes, multi_label = sorted({label for row in training for label in labels_of(row)}), "labels" in training[0]
+    known, truth = (memberships_of(list(map(labels_of, rows)), classes) for rows in (training, test))
+    texts, unseen = ([full_text(row) for row in rows] for rows in (training, test))
+    svm = make_pipeline(TfidfVectorizer(sublinear_tf=True), OneVsRestClassifier(LinearSVC())).fit(
+        texts, known.toarray()
+    )
+    guesses = [svm.predict(unseen) > 0 if multi_label else best_guesses(svm.decision_function(unseen), False)]
+    if seconds:
+        from benchmarks.peers import tuned_fasttext_labels
+
+        found = tuned_fasttext_labels(texts, list(map(labels_of, training)), unseen, seconds, multi_label, scratch)
+        guesses.append(memberships_of(found, classes))
+    return [100 * getattr(score(truth, type(truth)(own), multi_label), CASES[name].measure) for own in guesses]
+
+
+def defaults(corpora: Path, volume: Path, with_fasttext: bool) -> None:
+    headings = ["Triagem", "LinearSVC", *["fastText"] * with_fasttext, "Validation", "Seconds", "Coverage"]
+    print_row("Corpus", *headings, "Calibration error", heading=True)
+    figures = []
+    for name, case in CASES.items():
+        started, settings = time.perf_counter(), {"language": case.language, "group_by": case.group_by}
+        (trained,), _ = train_quietly([file_of(corpora, name, "train")], bundles=volume, task=name, **settings)
+        seconds, found = time.perf_counter() - started, tested(corpora, name, volume, name, case.language)
+        others = peers(corpora, name, seconds if with_fasttext else None, volume)
+        figures.append([100 * getattr(found, case.measure), *others])
+        shown = [*figures[-1], 100 * getattr(trained.manifest.validation, case.measure), seconds, 100 * found.coverage]
+        print_row(name, *(f"{figure:.1f}" for figure in shown), f"{found.calibration_error:.3f}")
+    print_row("Mean", *(f"{mean(column):.1f}" for column in zip(*figures, strict=True)), "", "", "", "")
+
+
+def abstention(corpora: Path, volume: Path) -> None:
+    print_row("Model", "Stream", "Labelled", heading=True)
+    for task, stream in (("port10", "b2w_10k"), ("b2w_10k", "port10"), ("ag_news", "mr"), ("newsgroups_bydate", "mr")):
+        print_row(task, stream, f"{tested(corpora, stream, volume, task, None).coverage:.1%}")
+    print_row("--target-precision 0.95", "Precision", "Coverage", heading=True)
+    for name in ("port10", "newsgroups_bydate", "ag_news"):
+        settings: dict[str, Any] = {"language": CASES[name].language, "target_precision": 0.95, "force": True}
+        train_quietly([file_of(corpora, name, "train")], bundles=volume, task=name, **settings)
+        found = tested(corpora, name, volume, name, CASES[name].language)
+        print_row(name, f"{found.precision:.3f}", f"{found.coverage:.1%}")
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--without-fasttext", action="store_true")
+    chosen = parser.parse_args()
+    print(machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        ensure_detector(Volume(Path(scratch)))
+        defaults(chosen.corpora, Path(scratch), not chosen.without_fasttext)
+        abstention(chosen.corpora, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Each recipe's time to train and to serve. A network stands beside its own library's features with Keras `predict`.
+
+python -m benchmarks.recipes [--corpora DIR]
+"""
+
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.corpora import full_text, options, read_rows
+from benchmarks.harness import corpus_of, cpu_seconds, machine, print_row
+from schemas.manifest import ModelSettings
+from trainer.bundling import borrow_detector
+from trainer.data.corpus import Corpus
+from trainer.features.doc2vec import Doc2Vec
+from trainer.finishing import all_arrays
+from trainer.heads.learning import Fitted
+from trainer.recipes.catalogue import RECIPES
+from trainer.recipes.recipe import Recipe
+from worker.models.classifier import Classifier
+from worker.models.model import build_model
+
+CORPORA = {"port10": "pt", "ag_news": "en"}
+# What a network has learnt does not change its speed.
+_BRIEFLY = {"epochs": 1}
+_TRAINING_ROWS, _TEXTS, _ROUNDS = 2400, 2000, 3
+_WORD = re.compile(r"\w+|[!?]")
+
+
+def library_features(recipe: Recipe, fitted: Fitted, corpus: Corpus) -> Callable[[list[str]], Any]:
+    vocabulary = fitted.vocabulary
+    if isinstance(recipe.features, Doc2Vec):
+        # Inference makes as many passes as training did. Ten is fewer than it needs, which favours gensim.
+        model = Doc2Vec(vector_epochs=10).train(vocabulary, 0)
+        return lambda texts: np.array([model.infer_vector(_WORD.findall(text.lower())) for text in texts])
+    if fitted.settings.kind == "projection":
+        stopwords = _WORD.findall(" ".join(vocabulary.settings.stopwords))
+        terms = TfidfVectorizer(
+            sublinear_tf=True, stop_words=stopwords, min_df=3, max_features=20_000, dtype=np.float32
+        )
+        return cast(Callable[[list[str]], Any], make_pipeline(terms, TruncatedSVD(300)).fit(corpus.texts).transform)
+    rows, limit = {word: row for row, word in enumerate(vocabulary.spellings, 1)}, fitted.settings.max_words
+
+    def padded(texts: list[str]) -> Any:
+        found = [[rows.get(word, 0) for word in _WORD.findall(text.lower())[:limit]] for text in texts]
+        longest = max(map(len, found))
+        return np.array([own + [0] * (longest - len(own)) for own in found], np.int32)
+
+    return padded
+
+
+def with_keras(features: Callable[[list[str]], Any], network: Any, texts: list[str]) -> Any:
+    return network.predict(features(texts), batch_size=256, verbose=0).argmax(axis=1)
+
+
+def measure(corpora: Path, name: str, language: str) -> None:
+    corpus = corpus_of(read_rows(corpora, name, "train")[:_TRAINING_ROWS], language)
+    texts, detector = [full_text(row) for row in read_rows(corpora, name, "test")][:_TEXTS], borrow_detector(None)
+    print_row(name, "Training, s", "Triagem, µs", "Library, µs", "Ratio", heading=True)
+    for recipe in (own.having(_BRIEFLY) for own in RECIPES.values() if isinstance(own, Recipe)):
+        started = time.perf_counter()
+        fitted = recipe.fit(corpus, 0)
+        training = time.perf_counter() - started
+        settings = ModelSettings(labels=corpus.labels, text=fitted.vocabulary.settings, head=fitted.settings)
+        classifier = Classifier(detector, {"task": {language: build_model(settings, all_arrays(fitted), "v")}})
+        contenders: dict[str, Callable[[], object]] = {"ours": partial(classifier.classify, texts)}
+        if recipe.is_network:
+            contenders["theirs"] = partial(with_keras, library_features(recipe, fitted, corpus), fitted.network, texts)
+        ours, *theirs = (seconds / len(texts) * 1e6 for seconds in cpu_seconds(contenders, _ROUNDS).values())
+        beside = [f"{theirs[0]:,.0f}", f"{theirs[0] / ours:.1f}×"] if theirs else ["", ""]
+        print_row(recipe.name, f"{training:.1f}", f"{ours:.1f}", *beside)
+
+
+if __name__ == "__main__":
+    print(machine())
+    folder = options(__doc__).parse_args().corpora
+    for corpus_name, code in CORPORA.items():
+        measure(folder, corpus_name, code)

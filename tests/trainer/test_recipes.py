@@ -1,0 +1,203 @@
+import pickle
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import orjson
+import pytest
+from gensim.models import FastText, KeyedVectors
+from gensim.models.fasttext import save_facebook_model
+from scipy.special import softmax
+
+from benchmarks.harness import corpus_of
+from schemas.errors import TriagemError
+from schemas.manifest import ModelSettings
+from schemas.training import LearningSettings
+from tests.support.commands import json_lines, output_of, parse_lines
+from tests.support.events import events_for, labels_for
+from tests.support.volumes import PT_ROWS
+from trainer.data.splits import cut
+from trainer.finishing import all_arrays
+from trainer.heads.balancing import Balancing
+from trainer.recipes.baselines import Baseline, SubsequenceSvm
+from trainer.recipes.catalogue import RECIPES, chosen_recipes
+from trainer.recipes.choosing import settled
+from worker.bundles.live import LiveBundles
+from worker.bundles.volume import WEIGHTS_FILE
+from worker.models.model import build_model
+from worker.text.tokens import tokenize
+
+SMALL = {"dimensions": 48, "epochs": 6, "learning_rate": 0.01, "units": 24, "min_df": 1}
+CASES = [
+    *((name, {}) for name, recipe in RECIPES.items() if not isinstance(recipe, Baseline)),
+    ("tfidf-svm", {"ngrams": 2, "stem": True, "symbols": True, "subwords": True, "nb_weighting": True}),
+    ("naive-bayes", {"complement": True, "imbalance": "weights", "editing": True}),
+    ("tfidf-fcnn", {"dimensions": 0, "layers": "20,7", "imbalance": "weights"}),
+    ("text-cnn", {"embeddings": "two-channel", "vectors": "fasttext", "layers": 9, "max_words": 12, "filters": 21}),
+    ("lstm", {"embeddings": "random", "stem": True}),
+]
+UNEVEN_ROWS = [
+    row for at, row in enumerate(PT_ROWS) if row["label"] == "sport" or (row["label"] == "health" and at % 4 == 0)
+]
+
+
+@cache
+def parts():
+    corpus = corpus_of(PT_ROWS, "pt")
+    return tuple(map(corpus.take, cut(corpus, 5, 0)[0]))
+
+
+def served(fitted):
+    described = ModelSettings(labels=parts()[0].labels, text=fitted.vocabulary.settings, head=fitted.settings)
+    model = build_model(described, all_arrays(fitted), "v")
+    return lambda texts: model.predict(tokenize(texts), np.arange(len(texts))).probabilities
+
+
+@pytest.mark.parametrize(("name", "parameters"), CASES, ids=[" ".join([name, *own]) for name, own in CASES])
+def test_the_worker_gives_the_training_librarys_probabilities_in_any_batch(name, parameters):
+    training, test = parts()
+    fitted = settled(RECIPES[name].having(SMALL | parameters), training, 0).fit(training, 0)
+    predict, theirs = served(fitted), softmax(fitted.library(test), axis=1)
+    ours = predict(test.texts)
+    print(f"{name}: differs by {np.abs(ours - theirs).max():.1e}")
+    assert np.abs(ours - theirs).max() < 1e-4
+    assert ours.std(axis=0).min() > 1e-3, "a model that says the same of everything would match too"
+    assert np.array_equal(ours, np.concatenate([predict([text]) for text in test.texts]))
+    assert np.array_equal(ours, predict(["", "zzz", test.texts[0] * 300, *test.texts[::-1]])[:2:-1])
+
+
+def test_networks_give_the_same_events_in_a_process_that_loads_no_training_library(train, empty_volume):
+    names = ["doc2vec-cnn", "text-cnn", "lstm"]
+    for name in names:
+        train(PT_ROWS, task=name, model=name, set=SMALL | {"epochs": 2})
+    texts = [row["text"] for row in PT_ROWS[:40]]
+    program = (
+        "import sys, atexit; from triagem.cli import main; "
+        "atexit.register(lambda: print({'tensorflow', 'keras', 'gensim', 'sklearn'} & set(sys.modules))); main()"
+    )
+    command = [sys.executable, "-c", program, "classify", "--bundles", empty_volume, "--explain"]
+    *lines, loaded = subprocess.check_output(command, input=json_lines({"text": text} for text in texts)).splitlines()
+    assert loaded == b"set()"
+    here = events_for(LiveBundles(empty_volume, explain=True).classifier, texts)
+    assert [orjson.loads(line)["tasks"] for line in lines] == [e.model_dump(exclude_unset=True)["tasks"] for e in here]
+    (report,) = empty_volume.glob("lstm/pt/*/report.html")
+    assert "data:image/svg+xml;base64," in report.read_text()
+
+
+@pytest.mark.parametrize("name", ["auto", "word2vec-svm", "doc2vec-fcnn", "text-cnn"])
+def test_the_same_data_and_seed_give_the_same_model_in_another_process(train, save, empty_volume, name):
+    parameters = {key: value for key, value in (SMALL | {"epochs": 2}).items() if key in RECIPES[name].parameters()}
+    rows, options = PT_ROWS[::3], [f"--set={key}={value}" for key, value in parameters.items()]
+    here = train(rows, model=name, set=parameters, seed=7)[0]["pt"]
+    output_of("train", save(rows), "--bundles", empty_volume, "--task", "again", "--model", name, "--seed", 7, *options)
+    (there,) = empty_volume.glob("again/pt/*/manifest.json")
+    assert orjson.loads(there.read_bytes())["checksums"][WEIGHTS_FILE] == here.checksums[WEIGHTS_FILE]
+
+
+def test_early_stopping_ends_the_training_after_its_patience():
+    curves = RECIPES["tfidf-fcnn"].having(SMALL | {"epochs": 100, "patience": 2}).fit(parts()[0], 0).curves
+    assert len(curves["loss"]) == np.argmin(curves["val_loss"]) + 3 < 100
+
+
+@pytest.mark.parametrize(
+    ("parameters", "first", "second"),
+    [
+        ({"stem": True}, "os jogadores treinaram", "o jogador treinou"),
+        ({"symbols": False}, "o jogo! :)", "o jogo"),
+        ({"negations": "drop"}, "não ganhou o jogo", "ganhou o jogo"),
+        ({"stopwords": "drop"}, "o jogo de ontem", "jogo ontem"),
+    ],
+)
+def test_each_text_option_decides_whether_two_texts_are_alike(parameters, first, second):
+    corpus = corpus_of([*PT_ROWS, {"text": "que jogo! :) não treinou, treinaram", "label": "sport"}], "pt")
+    opposite = {name: {"drop": "keep"}.get(value, not value) for name, value in parameters.items()}
+    with_it, without = (
+        served(RECIPES["bow-logreg"].having(own).fit(corpus, 0))([first, second]) for own in (parameters, opposite)
+    )
+    assert np.array_equal(*with_it)
+    assert not np.array_equal(*without)
+
+
+@pytest.mark.parametrize("imbalance", ["weights", "smote"])
+def test_balancing_favours_the_small_class_and_adds_no_validation_rows(train, imbalance):
+    plain, balanced = (
+        train(UNEVEN_ROWS, model="tfidf-logreg", ngrams=1, set={"imbalance": own, "c": 1})[0]["pt"].validation
+        for own in ("none", imbalance)
+    )
+    assert balanced.documents == plain.documents == len(UNEVEN_ROWS)
+    assert balanced.macro_f1 > plain.macro_f1 + 0.05
+
+
+def test_editing_drops_a_row_among_those_of_another_class():
+    texts = ["gol do time", "gol do time hoje", "gol do time hoje cedo sim", "juros banco", "juros banco alta"]
+    rows = [{"text": text, "label": label} for text, label in zip(texts, "aabbb", strict=True)]
+    assert Balancing(editing=True).edited(corpus_of(rows, "pt")).texts == [*texts[:2], *texts[3:]]
+
+
+@pytest.mark.parametrize("kind", ["vectors.vec", "headless.vec", "word2vec.bin", "fasttext.bin"])
+def test_a_file_of_vectors_carries_labels_to_words_that_training_never_saw(train, empty_volume, tmp_path, kind):
+    groups = {"sport": ["gol", "time", "jogo", "Pênalti"], "money": ["juros", "banco", "dólar", "Hipoteca"]}
+    words, file = [word for own in groups.values() for word in own], tmp_path / kind
+    if kind == "fasttext.bin":
+        model = FastText(list(groups.values()) * 200, vector_size=8, min_count=1, bucket=500, sample=0, sg=1, workers=1)
+        save_facebook_model(model, str(file))
+    else:
+        vectors = KeyedVectors(2)
+        vectors.add_vectors(words, np.repeat(np.eye(2), 4, axis=0))
+        vectors.save_word2vec_format(str(file), binary=kind.endswith(".bin"), write_header=kind != "headless.vec")
+    rows = [
+        {"text": f"{word} {n}", "label": label} for label, own in groups.items() for word in own[:3] for n in (1, 2, 3)
+    ]
+    train(rows, language="pt", model="word2vec-logreg", set={"vectors": str(file)})
+    answers = LiveBundles(empty_volume).classifier.classify(["penalti", "hipoteca"], ["pt"] * 2).answers["topic"]
+    assert answers.best_guesses() == ["sport", "money"]
+
+
+def test_a_pickle_is_no_file_of_vectors(train, tmp_path):
+    (file := tmp_path / "vectors.bin").write_bytes(pickle.dumps({"gol": [1.0]}))
+    with pytest.raises(TriagemError, match="holds no word vectors"):
+        train(PT_ROWS, model="word2vec-svm", set={"vectors": str(file)})
+
+
+def test_set_wins_over_a_recipes_table_and_that_over_the_top_of_the_file(tmp_path):
+    (file := tmp_path / "tuning.toml").write_text("c = 2\nmin-df = 2\nstem = true\n[tfidf-svm]\nC = 3\nmin_df = 3")
+    settings = LearningSettings(config=file, set=["min_df=4", "layers=8x4"])
+    svm, logreg, network = (own.parameters() for own in chosen_recipes(["tfidf-svm", "bow-logreg", "lstm"], settings))
+    assert (svm["c"], svm["min_df"], svm["stem"], logreg["c"], network["layers"]) == (3, 4, True, 2, [8, 4])
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "cause"),
+    [
+        ("tfidf-svm", {"epochs": 3}, "'epochs' is not among the hyperparameters of tfidf-svm: c, editing"),
+        ("tfidf-svm", {"c": "-1"}, "c=-1: Input should be greater than 0"),
+        ("tfidf-svm", {"c": "nan"}, "c=nan"),
+        ("tfidf-svm", {"min_df": 999}, "no term is in 999 rows"),
+        ("text-cnn", {"embeddings": "warm"}, "'random', 'frozen', 'tuned' or 'two-channel'"),
+        ("text-cnn", {"vectors": "absent.vec"}, "a .vec or .bin file that exists"),
+        ("lstm", {"imbalance": "smote", "embeddings": "random"}, "neither imbalance=smote"),
+        ("tfidf-cnn", {"dimensions": 4}, "leave nothing of the vector"),
+        ("ncd", {}, "only in `triagem compare`"),
+    ],
+)
+def test_a_wrong_hyperparameter_is_refused_with_the_cause(train, model, parameters, cause):
+    with pytest.raises(TriagemError, match=cause):
+        train(PT_ROWS, model=model, set=parameters)
+
+
+def test_the_subsequence_kernel_is_that_of_the_definition():
+    # "cat" has ca, at and, with a gap, ct. "car" shares ca; "cart" shares ca, then at and ct with a gap more.
+    decay = 0.5
+    cat, cart = 2 + decay**2, 3 + 2 * decay**2 + decay**4
+    found = SubsequenceSvm(length=2, decay=decay).kernel([b"cat"], [b"car", b"cat", b"cart", b"dog", b""])
+    assert found[0] == pytest.approx([1 / cat, 1, (1 + decay + decay**3) / np.sqrt(cat * cart), 0, 0], abs=1e-6)
+
+
+def test_the_default_gives_weight_to_forms_that_training_never_saw(train, empty_volume):
+    manifest = train(PT_ROWS, model="auto")[0]["pt"]
+    assert manifest.validation.accuracy > train(PT_ROWS, task="plain")[0]["pt"].validation.accuracy
+    assert not any("futebolístico" in row["text"] for row in PT_ROWS)
+    (labels,) = labels_for(LiveBundles(empty_volume).classifier, ["um campeonato futebolístico"])
+    assert labels[0].name == "sport"
+    assert "futebolístico" in parse_lines(next(empty_volume.glob("topic/pt/*/words.json")).read_bytes())[0]

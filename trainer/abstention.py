@@ -1,0 +1,106 @@
+"""Sets, from held-out documents, when a model's guess is good enough to be a label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from schemas.errors import TriagemError
+from schemas.manifest import DecisionSettings, Usual
+from schemas.training import TrainingSettings
+from trainer.files.columns import spelling_key
+from trainer.validation import Trial
+from worker.compiled import Floats, Positions
+from worker.models.bag import Coverage
+from worker.models.decision import NO_GUESS, Decider, Decisions
+
+# The share of documents like the training ones that may be taken for unlike them.
+_UNFAMILIAR_SHARE = 0.025
+# A document is unusually short at half the length that all but this share reach.
+_SHORT_SHARE = 0.05
+_LEAF_SCORE = 0.5
+_THRESHOLDS = np.linspace(0.1, 0.7, 25)
+# How many examples it takes to move a label's threshold halfway from that of all to its own.
+_PRIOR_EXAMPLES = 50
+# Precision is taken this many standard errors under what was measured.
+_CAUTION = 1.0
+
+
+def fit_decision(trial: Trial, settings: TrainingSettings) -> DecisionSettings:
+    held_out, coverage = trial.held_out, trial.coverage
+    if held_out.multi_label and settings.hierarchy:
+        raise TriagemError("--hierarchy needs one label a row; see --single-label")
+    if settings.hierarchy and not any(settings.hierarchy in label for label in held_out.labels):
+        raise TriagemError(f"--hierarchy: no label has {settings.hierarchy!r} in it")
+    none = [label for label in held_out.labels if spelling_key(label) == spelling_key(settings.none_label)]
+    decision = DecisionSettings(
+        multi_label=held_out.multi_label,
+        # Whatever the training data's own spread, a text that is nearer to it than to general text is not unlike it.
+        least_familiarity=min(np.quantile(coverage.familiarity, _UNFAMILIAR_SHARE, method="lower") - 1e-6, 0),
+        usual_words=int(np.quantile(coverage.words, _SHORT_SHARE) / 2),
+        none_label=settings.none_label if held_out.multi_label else next(iter(none), None),
+        learnt_none=held_out.multi_label and not held_out.memberships.getnnz(axis=1).all(),
+        separator=settings.hierarchy,
+    )
+    thresholds = _thresholds(trial, Decider(held_out.labels, decision), settings)
+    return decision.model_copy(update={"thresholds": thresholds.round(6).tolist() if thresholds.any() else []})
+
+
+def _thresholds(trial: Trial, decider: Decider, settings: TrainingSettings) -> NDArray[np.float64]:
+    truth, target = trial.held_out.truth, settings.target_precision
+    probabilities = decider.probabilities(trial.margins.copy())
+    if trial.held_out.multi_label:
+        thresholds = _best_for_f1(probabilities, truth)
+        claimed = probabilities >= thresholds
+        return np.maximum(thresholds, _for_precision(probabilities[claimed], truth[claimed], target) if target else 0)
+    threshold = _LEAF_SCORE if settings.hierarchy else 0.0
+    if target:
+        leaves = Decider(trial.held_out.labels, decider.settings.model_copy(update={"separator": None}))
+        decided = leaves.decide(probabilities, trial.coverage)
+        right = truth[np.arange(len(truth)), decided.best]
+        threshold = _for_precision(decided.scores[decided.ok, 0], right[decided.ok], target)
+    return np.full(truth.shape[1], threshold)
+
+
+def _best_for_f1(probabilities: Floats, truth: NDArray[np.bool_]) -> NDArray[np.float64]:
+    right = np.array([(truth & (probabilities >= threshold)).sum(axis=0) for threshold in _THRESHOLDS])
+    sizes = np.array([(probabilities >= threshold).sum(axis=0) for threshold in _THRESHOLDS]) + truth.sum(axis=0)
+    shared = _THRESHOLDS[(right.sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)).argmax()]
+    scores = right / np.maximum(sizes, 1)
+    # The middle of those that tie, which leaves the widest berth.
+    own = _THRESHOLDS @ (scores == scores.max(axis=0)) / (scores == scores.max(axis=0)).sum(axis=0)
+    trust = truth.sum(axis=0) / (truth.sum(axis=0) + _PRIOR_EXAMPLES)
+    thresholds: NDArray[np.float64] = trust * own + (1 - trust) * shared
+    return thresholds
+
+
+def _for_precision(scores: Floats, right: NDArray[np.bool_], target: float) -> float:
+    """The lowest score from which the labels are that precise, by Wilson's lower bound."""
+    order = np.argsort(-scores, kind="stable")
+    counts = np.arange(1, len(order) + 1)
+    found, doubt = right[order].cumsum() / counts, _CAUTION**2 / counts
+    lower = (found + doubt / 2 - np.sqrt(doubt * (found * (1 - found) + doubt / 4))) / (1 + doubt)
+    if not (reached := np.flatnonzero(lower >= target)).size:
+        best = lower.max(initial=0)
+        raise TriagemError(f"--target-precision {target} is out of reach: validation supports at most {best:.3f}")
+    return float(scores[order[reached[-1]]])
+
+
+def guess_matrix(guesses: Positions, best: Positions, classes: int, multi_label: bool) -> csr_matrix:
+    """What the model holds most likely, whether or not it is sure. The guesses must have no alternatives."""
+    chosen = guesses if multi_label else best[:, None]
+    rows, ranks = np.nonzero(chosen != NO_GUESS)
+    return csr_matrix((np.ones(len(rows), bool), (rows, chosen[rows, ranks])), shape=(len(best), classes))
+
+
+def usual(decided: Decisions, coverage: Coverage, names: Sequence[str]) -> Usual:
+    labelled: Any = decided.guesses[np.arange(decided.guesses.shape[1]) < decided.given[:, None]]
+    shares = np.bincount(labelled, minlength=len(names)) / max(len(labelled), 1)
+    return Usual(
+        unknown_word_rate=coverage.unknown_words.sum() / max(coverage.words.sum(), 1),
+        confidence=decided.scores[:, 0].mean(),
+        uncertain_share=1 - decided.ok.mean(),
+        label_shares={name: shares[np.equal(names, name)].sum() for name in names},
+    )

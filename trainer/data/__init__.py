@@ -1,0 +1,1 @@
+"""From files of labelled rows to a checked training set for each language."""

@@ -1,0 +1,131 @@
+"""Groups the documents that no class claims, so that a person can name a group and train on it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from schemas.errors import TriagemError
+from schemas.training import DiscoverySettings
+from trainer.data.corpus import Corpus, Source, fingerprints
+from trainer.data.examples import Examples
+from trainer.data.preparing import lexicon_for
+from trainer.features.vocabulary import Text, fit_vocabulary, telling_terms
+from trainer.progress import Progress
+from trainer.stopwords import Stopwords, stopword_lists
+from worker.bundles.live import LiveBundles
+from worker.compiled import Positions
+from worker.decoding import DocumentReader
+from worker.models.answers import UNCERTAIN
+from worker.models.decision import NO_GUESS
+from worker.records import BadRecordError, Record
+from worker.text.headers import without_headers
+from worker.text.tokens import tokenize
+
+# A label whose score is lower than this is more likely wrong than right.
+_CLAIM = 0.5
+_MOST_DOCUMENTS = 50_000
+_DIMENSIONS = 30
+_NAME_WORDS = 6
+
+
+class Unclaimed(NamedTuple):
+    """`read` is the text without the header lines that the model ignores."""
+
+    id: str
+    language: str
+    text: str
+    read: str
+    guess: str
+
+
+class Cluster(NamedTuple):
+    """Its most typical documents come first."""
+
+    language: str
+    words: list[str]
+    documents: list[Unclaimed]
+
+
+def discover(batches: Iterable[Sequence[Record]], settings: DiscoverySettings, progress: Progress) -> list[Cluster]:
+    """Largest first."""
+    progress.begin("Looking for documents that no class claims")
+    found: dict[str, list[Unclaimed]] = {}
+    random = np.random.default_rng(0)
+    seen: dict[str, int] = {}
+    for document in _unclaimed(batches, settings, progress):
+        # Past the limit, an even sample is kept.
+        own, seen[document.language] = found.setdefault(document.language, []), seen.get(document.language, 0) + 1
+        if len(own) < _MOST_DOCUMENTS:
+            own.append(document)
+        elif (place := random.integers(seen[document.language])) < _MOST_DOCUMENTS:
+            own[place] = document
+    clusters = []
+    for language, documents in found.items():
+        progress.begin(f"Grouping {len(documents):,} of {seen[language]:,} unclaimed documents in {language}")
+        clusters += _clusters(language, documents, settings.clusters)
+    return sorted(clusters, key=lambda cluster: -len(cluster.documents))
+
+
+def _unclaimed(
+    batches: Iterable[Sequence[Record]], settings: DiscoverySettings, progress: Progress
+) -> Iterator[Unclaimed]:
+    classifier, reader = LiveBundles(settings.bundles, [settings.task]).classifier, DocumentReader(settings)
+    count, refused, first = 0, 0, ""
+    for records in batches:
+        ids, texts, stated = [], [], []
+        for record in records:
+            try:
+                if record.value is not None:
+                    text, own_id = reader.text(fields := reader.parse(record)), reader.id(fields, record)
+                    ids.append(own_id)
+                    texts.append(text)
+                    stated.append(settings.language or reader.language(fields))
+            except BadRecordError as problem:
+                refused, first = refused + 1, first or f"at {record.offset}: {problem}"
+        verdicts, count = classifier.classify(texts, stated), count + len(texts)
+        answers = verdicts.answers[settings.task]
+        weak = (answers.best != NO_GUESS) & (answers.scores[:, 0] < _CLAIM)
+        for row in np.flatnonzero((answers.statuses == UNCERTAIN) | weak).tolist():
+            model, guess = answers.choices[answers.best[row]]
+            read = without_headers([texts[row]], model.ignored_headers)[0] if model.ignored_headers else texts[row]
+            yield Unclaimed(ids[row], classifier.detector.codes[verdicts.languages[row]], texts[row], read, guess)
+    if not count:
+        raise TriagemError(
+            f"there is no document to read; the first record is refused {first}"
+            if refused
+            else "there is no document to read"
+        )
+    progress.note(
+        f"Read {count:,} documents." + f" Left out {refused:,} that are none, the first {first}." * bool(refused)
+    )
+
+
+def _clusters(language: str, documents: list[Unclaimed], wanted: int | None) -> list[Cluster]:
+    texts = [document.read for document in documents]
+    tokens, rows = tokenize(texts), np.arange(len(texts))
+    prints = fingerprints(tokens, rows)
+    rows = np.sort(np.unique(prints, return_index=True)[1])
+    lexicon = lexicon_for((language,), {language: Stopwords([], [])} | stopword_lists(), texts)
+    corpus = Corpus(Source(Examples(texts), tokens), lexicon, ["any"], rows, csr_matrix((len(rows), 1)), prints[rows])
+    try:
+        vocabulary = fit_vocabulary(corpus, Text(negations="drop", min_df=2, max_terms=30_000))
+    except TriagemError:  # They have no word in common.
+        return [Cluster(language, [], [documents[row] for row in rows])]
+    matrix = vocabulary.training_matrix.multiply(telling_terms(vocabulary, lexicon)).tocsr()
+    left, strengths, _ = randomized_svd(matrix, _DIMENSIONS, random_state=0)
+    places = normalize(left * strengths)
+    count = min(wanted or int(np.clip(np.sqrt(len(rows) / 6), 1, 30)), len(np.unique(places.round(4), axis=0)))
+    means = KMeans(count, n_init=10, random_state=0).fit(places)
+    everywhere, clusters = np.asarray(matrix.mean(axis=0)).ravel(), []
+    for number in np.unique(means.labels_):
+        own: Positions = np.flatnonzero(means.labels_ == number)
+        own = own[np.argsort(-places[own] @ means.cluster_centers_[number], kind="stable")]
+        pulls = np.asarray(matrix[own].mean(axis=0)).ravel() - everywhere * (count > 1)
+        words = [vocabulary.spellings[term] for term in np.argsort(-pulls)[:_NAME_WORDS] if pulls[term] > 0]
+        clusters.append(Cluster(language, words, [documents[row] for row in rows[own]]))
+    return clusters

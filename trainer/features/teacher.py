@@ -1,0 +1,77 @@
+"""A sentence transformer's vector for each general word. Both languages share its space."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from schemas.errors import TriagemError
+from trainer.data.corpus import Corpus
+from trainer.data.lexicon import general_words, positions_in
+from trainer.extras import optional
+from trainer.features.vectors import Features, TermVectors
+from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary, telling_terms
+from worker.compiled import Floats
+from worker.text.tokens import tokenize
+
+
+class Taught(Features):
+    teacher: str
+
+    def vocabulary(self, corpus: Corpus, text: Text) -> Vocabulary:
+        return fit_vocabulary(corpus, text, general=corpus.lexicon)
+
+    def fit(self, vocabulary: Vocabulary, seed: int) -> TermVectors:
+        lexicon, projection = vocabulary.corpus.lexicon, None
+        telling = np.flatnonzero(telling_terms(vocabulary, lexicon))
+        words = tokenize(vocabulary.spellings[telling].tolist()).hashes
+        for language in lexicon.languages:
+            vectors, places = (
+                word_vectors(self.teacher, language),
+                positions_in(general_words((language,)).hashes, words),
+            )
+            if projection is None:
+                projection = np.zeros((len(vocabulary), vectors.shape[1]), np.float32)
+            projection[telling[places >= 0]] = vectors[places[places >= 0]]
+        return TermVectors(vocabulary, projection).scaled()
+
+
+@cache
+def word_vectors(teacher: str, language: str) -> Floats:
+    """For each general word, centred and of unit length. Embedding them takes minutes, so they are kept on disk."""
+    words = general_words((language,)).spellings.tolist()
+    if not words:
+        raise TriagemError(f"--teacher needs a list of general words, and there is none for {language}")
+    changes = [f"{file} {file.stat().st_mtime_ns}" for file in sorted(Path(teacher).resolve().rglob("*"))]
+    name = hashlib.sha256(repr((teacher, changes, words)).encode()).hexdigest()[:16]
+    file = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "triagem", "teachers", f"{name}.npy")
+    if file.exists():
+        vectors = np.load(file)
+    else:
+        vectors = embed(teacher, words).astype(np.float16)
+        _keep(file, vectors)
+    centred = vectors.astype(np.float32) - vectors.mean(axis=0, dtype=np.float32)
+    unit: Floats = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6)
+    return unit
+
+
+def embed(teacher: str, words: list[str]) -> Any:
+    library = optional("sentence_transformers", "teacher")
+    try:
+        model = library.SentenceTransformer(teacher)
+    except (OSError, ValueError) as error:
+        raise TriagemError(f"cannot load the teacher {teacher}: {str(error).splitlines()[0]}") from None
+    return model.encode(words, batch_size=512, show_progress_bar=False)
+
+
+def _keep(file: Path, vectors: Any) -> None:
+    aside = file.with_suffix(f".{os.getpid()}.npy")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(aside, vectors)
+        aside.replace(file)
+    except OSError:  # Without a cache, it only takes longer.
+        return

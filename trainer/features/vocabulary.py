@@ -1,0 +1,183 @@
+"""Chooses a model's terms. Vectors come from the worker's own compiled pass, so training and serving cannot differ."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
+from scipy.sparse import csr_matrix, vstack
+
+from schemas.errors import TriagemError
+from schemas.manifest import TextSettings, Weighting
+from schemas.training import as_number
+from trainer.data.corpus import Corpus
+from trainer.data.lexicon import Lexicon, Strings, general_frequencies
+from trainer.parts import Part
+from worker.compiled import Floats, Hashes, Positions
+from worker.models.arrays import Arrays
+from worker.models.bag import UNFAMILIAR, Bags, Vectorizer
+from worker.models.model import build_features, build_terms
+from worker.models.terms import Terms
+from worker.text.alphabet import FIRST_WORD_HASH, LETTER_BITS
+from worker.text.tokens import Tokens, tokenize
+
+# These bound a table's memory in the worker to about 30 MB, whatever the corpus.
+_MAX_TERMS = 300_000
+_MAX_WEIGHTS = 6_000_000
+_CANDIDATES_PER_TERM = 5
+# Candidates are drawn from this much text, and the rest is read a piece at a time.
+_SAMPLED_TOKENS, _PIECE_TOKENS, _PIECE_DOCUMENTS = 8_000_000, 1_000_000, 4096
+# What a word's count overstates, on average, its count in as much new text.
+_DISCOUNT = 0.7
+_RAREST_WORD = 1e-7
+
+
+class Text(Part):
+    ngrams: Annotated[Literal[1, 2], BeforeValidator(as_number)] = 1
+    stopwords: Literal["drop", "keep"] = "drop"
+    negations: Literal["keep", "drop"] = "keep"
+    stem: bool = False
+    symbols: bool = False
+    pivot: float = Field(0, ge=0, le=1000)
+    min_df: int = Field(1, ge=1)
+    max_terms: int | None = Field(None, ge=1, le=1_000_000)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`frequencies` counts the documents of `corpus` that have each term."""
+
+    corpus: Corpus
+    settings: TextSettings
+    arrays: Arrays
+    frequencies: Positions
+    spellings: Strings
+
+    def __len__(self) -> int:
+        return len(self.frequencies)
+
+    @cached_property
+    def vectorizer(self) -> Vectorizer:
+        return build_features(self.settings, self.arrays)
+
+    @cached_property
+    def training_matrix(self) -> csr_matrix:
+        return _matrix(self.vectorizer, self.corpus)
+
+    def matrix(self, corpus: Corpus) -> csr_matrix:
+        return self.training_matrix if corpus is self.corpus else _matrix(self.vectorizer, corpus)
+
+    def bags(self, corpus: Corpus) -> Iterator[Bags]:
+        return _bags(self.vectorizer, corpus)
+
+    def names(self) -> list[str]:
+        """The spellings, with those of the pairs."""
+        spellings, firsts, seconds = np.append("", self.spellings), *np.zeros((2, len(self) + 1), np.int64)
+        for bags in self.bags(self.corpus) if self.settings.ngrams == 2 else ():
+            rows, lengths = self.vectorizer.rows(bags.terms.hashes), np.diff(bags.terms.starts)
+            words = np.repeat((lengths + 1) // 2, lengths)
+            pairs = np.flatnonzero(np.arange(len(rows)) - np.repeat(bags.terms.starts[:-1], lengths) >= words)
+            firsts[rows[pairs]], seconds[rows[pairs]] = rows[pairs - words[pairs]], rows[pairs - words[pairs] + 1]
+        parts = zip(self.spellings, spellings[firsts[1:]], spellings[seconds[1:]], strict=True)
+        return [own or (f"{first} {second}" if first and second else "") for own, first, second in parts]
+
+
+def _bags(vectorizer: Vectorizer, corpus: Corpus) -> Iterator[Bags]:
+    pieces = corpus.lengths.cumsum() // _PIECE_TOKENS + np.arange(len(corpus)) // _PIECE_DOCUMENTS
+    for documents in np.split(corpus.documents, np.flatnonzero(np.diff(pieces)) + 1):
+        yield vectorizer.transform(corpus.source.tokens, documents)
+
+
+def _matrix(vectorizer: Vectorizer, corpus: Corpus) -> csr_matrix:
+    # Copied, as each piece is a view of a larger buffer.
+    pieces = [(bags.vectors, (len(bags.terms), vectorizer.size)) for bags in _bags(vectorizer, corpus)]
+    return vstack([csr_matrix(tuple(rows), shape, copy=True) for rows, shape in pieces], "csr")
+
+
+def _each_alone(terms: Terms, words: Hashes) -> Tokens:
+    return terms.of(Tokens(words, np.arange(len(words) + 1)), np.arange(len(words)))
+
+
+def fit_vocabulary(
+    corpus: Corpus, text: Text, weighting: Weighting = "tfidf", general: Lexicon | None = None
+) -> Vocabulary:
+    """With `general`, that lexicon's general words are terms too, although the corpus may lack them."""
+    lexicon, tokens = general or corpus.lexicon, corpus.source.tokens
+    dropped = lexicon.stopwords.words + lexicon.stopwords.negations * (text.negations == "drop")
+    settings = TextSettings(
+        stopwords=dropped * (text.stopwords == "drop"),
+        ngrams=text.ngrams,
+        symbols=text.symbols,
+        weighting=weighting,
+        pivot=text.pivot,
+        ignored_headers=list(corpus.source.ignored_headers),
+    )
+    sample = corpus.documents[:: corpus.lengths.sum() // _SAMPLED_TOKENS + 1]
+    arrays = Arrays(_stems(lexicon, Terms.without([], 1).of(tokens, sample).hashes) if text.stem else {})
+    terms, limit = build_terms(settings, arrays), text.max_terms or min(_MAX_TERMS, _MAX_WEIGHTS // len(corpus.labels))
+
+    candidates, occurrences = np.unique(terms.of(tokens, sample).hashes, return_counts=True)
+    candidates = candidates[_commonest(occurrences, _CANDIDATES_PER_TERM * limit)]
+    counter = Vectorizer(terms, candidates, np.ones(len(candidates), np.float32))
+    counts = np.zeros(len(candidates), np.int64)
+    for bags in _bags(counter, corpus):
+        np.add.at(counts, bags.vectors.columns, 1)
+    candidates, counts = candidates[counts >= text.min_df], counts[counts >= text.min_df]
+    if not len(candidates):
+        cause = f"no term is in {text.min_df} rows: lower min_df" if len(occurrences) else ""
+        raise TriagemError(cause or "the rows hold nothing but stopwords")
+
+    others = _each_alone(terms, lexicon.general.hashes[: None if general else 0]).hashes
+    others = others[np.sort(np.unique(others, return_index=True)[1])]
+    kept = _commonest(counts, limit - min(len(others), limit // 4))
+    others = others[~np.isin(others, candidates[kept])][: limit - len(kept)]
+    vocabulary, frequencies = np.append(candidates[kept], others), np.pad(counts[kept], (0, len(others)))
+    if text.stem:
+        useful = np.isin(arrays["stems"], vocabulary)
+        arrays.update(forms=arrays["forms"][useful], stems=arrays["stems"][useful])
+    idf = 1 + np.log((1 + len(corpus)) / (1 + frequencies)) if weighting == "tfidf" else np.ones(len(vocabulary))
+    arrays.update(vocabulary=vocabulary, idf=idf.astype(np.float32))
+    fitted = Vocabulary(corpus, settings, arrays, frequencies, lexicon.spellings(vocabulary, text.stem))
+    arrays["familiarity"] = _familiarity(fitted, lexicon)
+    return fitted
+
+
+def _stems(lexicon: Lexicon, seen: Hashes) -> dict[str, NDArray[Any]]:
+    """Not for words that only held-out rows have: a worker would not know them either."""
+    forms = lexicon.words.hashes
+    known = (np.arange(len(forms)) < len(lexicon.general.hashes)) | np.isin(forms, np.unique(seen))
+    changed = known & (lexicon.stems != forms)
+    return {"forms": forms[changed], "stems": lexicon.stems[changed]}
+
+
+def _commonest(counts: NDArray[np.integer], limit: int) -> Positions:
+    """Commonest first, which keeps the busy rows together in the cache. Terms with equal counts stay or go together."""
+    order = np.argsort(-counts, kind="stable")
+    if len(order) <= limit:
+        return order
+    return order[: np.count_nonzero(counts > counts[order[limit]]) or limit]
+
+
+def telling_terms(vocabulary: Vocabulary, lexicon: Lexicon) -> NDArray[np.bool_]:
+    """Words, but for stopwords, numbers and symbols."""
+    hashes = vocabulary.arrays["vocabulary"]
+    words = (vocabulary.spellings != "") & (hashes & LETTER_BITS != 0) & (hashes >= FIRST_WORD_HASH)
+    telling: NDArray[np.bool_] = words & ~np.isin(hashes, tokenize(lexicon.stopwords.words).hashes)
+    return telling
+
+
+def _familiarity(vocabulary: Vocabulary, lexicon: Lexicon) -> Floats:
+    """The log of how much likelier each word is in an even mix of this data and general text than in the latter."""
+    words, frequencies = general_frequencies(lexicon.languages)
+    content = ~np.isin(words, tokenize(lexicon.stopwords.words).hashes)
+    vectorizer = build_features(vocabulary.settings, vocabulary.arrays)
+    terms = _each_alone(vectorizer.terms, words[content])
+    shares = frequencies[content][np.diff(terms.starts) > 0] / frequencies[content].sum()
+    in_general = np.bincount(vectorizer.rows(terms.hashes), shares, len(vocabulary) + 1)[1:] + _RAREST_WORD
+    telling = telling_terms(vocabulary, lexicon)
+    here = np.maximum(vocabulary.frequencies - _DISCOUNT, 0) / max(vocabulary.frequencies[telling].sum(), 1)
+    familiarity: Floats = (telling * (UNFAMILIAR + np.log1p(here / in_general))).astype(np.float32)
+    return familiarity

@@ -1,0 +1,1 @@
+"""Features and heads put together, under the names that --model takes."""

@@ -1,0 +1,51 @@
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.errors import TriagemError
+from schemas.training import DiscoverySettings
+from trainer.discovery import discover
+from trainer.files.reading import read_records
+from trainer.worksheet import require_new_workbook, write_workbook
+from triagem.display import print_table, terminal_progress
+from triagem.options import with_settings
+from worker.records import Record
+from worker.stream.client import EARLIEST, LATEST, connect
+from worker.stream.ranges import read_between
+from worker.stream.topics import partitions_to_read
+
+
+@with_settings
+def command(
+    settings: DiscoverySettings,
+    file: Annotated[
+        Path | None, typer.Argument(help="A file or folder of documents, unless --brokers is given.")
+    ] = None,
+) -> None:
+    if not file and not settings.brokers:
+        raise TriagemError("name a file of documents, or a topic with --brokers and --topic")
+    require_new_workbook(settings.output)
+    with terminal_progress() as progress:
+        clusters = discover(read_records(file, settings) if file else _latest(settings), settings, progress)
+    if not clusters:
+        print("Every document has a class, so nothing was written.")
+        return
+    write_workbook(settings.output, clusters)
+    rows = (
+        [str(at), own.language, f"{len(own.documents):,}", ", ".join(own.words)] for at, own in enumerate(clusters, 1)
+    )
+    print_table(["Cluster", "Language", "Documents", "Words"], rows)
+    print(f"Wrote {settings.output}. Fill in its label column, and pass it to `triagem train` after the older files.")
+
+
+def _latest(settings: DiscoverySettings) -> Iterator[Sequence[Record]]:
+    client = connect(settings)
+    partitions = partitions_to_read(client, [settings.topic])
+    with closing(client.consumer()) as consumer:
+        firsts, ends = (consumer.offsets_at(partitions, time) for time in (EARLIEST, LATEST))
+        share = min(settings.count / max(sum(ends.values()) - sum(firsts.values()), 1), 1)
+        starts = {own: ends[own] - round(share * (ends[own] - firsts[own])) for own in partitions}
+        yield from read_between(consumer, starts, ends)

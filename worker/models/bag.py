@@ -1,0 +1,171 @@
+"""Terms to weighted vectors, such as TF-IDF, for the trainer and the worker alike."""
+
+from typing import NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.manifest import Weighting
+from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, compiled
+from worker.models.index import HashIndex, build_index, find_all
+from worker.models.machine import prefetch, table
+from worker.models.terms import Terms
+from worker.text.alphabet import is_word
+from worker.text.tokens import Tokens
+
+Rows = NDArray[np.uint32]
+
+# The familiarity of a word that training never saw. Part of the bundle format.
+UNFAMILIAR = float(np.log(0.5))
+
+_COUNT, _IDF, _FAMILIARITY = range(3)
+_TFIDF, _COUNTS, _MEAN = range(3)
+_SUBLINEAR_TF = (1 + np.log(np.maximum(np.arange(256), 1))).astype(np.float32)
+
+
+class SparseRows(NamedTuple):
+    """A matrix in compressed sparse rows."""
+
+    values: Floats
+    columns: Rows
+    starts: Positions
+
+
+class Coverage(NamedTuple):
+    """How well the vocabulary covers each document.
+
+    `telling` counts its distinct known words, but for stopwords. `familiarity` is the mean, over those and the unknown
+    ones, of how much likelier a word is in the training data than in the language at large, in nats.
+    """
+
+    words: Positions
+    unknown_words: Positions
+    telling: Positions
+    familiarity: Floats
+
+
+class Bags(NamedTuple):
+    terms: Tokens
+    vectors: SparseRows
+    coverage: Coverage
+
+
+class Vectorizer:
+    """Terms outside the vocabulary are ignored.
+
+    `tfidf` is sublinear term frequency times IDF, scaled to unit length. `counts` is the count times IDF, and `mean`
+    is that scaled to a sum of one. With a `pivot`, the TF-IDF of a few words stays short, so that they cannot sway a
+    model as a whole document would.
+    """
+
+    def __init__(
+        self,
+        terms: Terms,
+        vocabulary: Hashes,
+        idf: Floats,
+        familiarity: Floats | None = None,
+        weighting: Weighting = "tfidf",
+        pivot: float = 0,
+    ) -> None:
+        if idf.shape != vocabulary.shape:
+            raise ValueError("the vocabulary and its IDF differ in size")
+        self.terms = terms
+        self.size = len(vocabulary)
+        # A term's count in the document at hand sits beside its numbers, so that one cache miss brings them all.
+        # That makes a Vectorizer usable by one thread at a time.
+        self._entries = table((len(idf) + 1, 3), np.float32)
+        self._entries[1:, _IDF], self._entries[1:, _FAMILIARITY] = idf, 1 if familiarity is None else familiarity
+        self._weighting = get_args(Weighting).index(weighting), float(pivot**2 * (weighting == "tfidf"))
+        self._index = build_index(vocabulary)
+
+    def transform(self, tokens: Tokens, documents: Positions) -> Bags:
+        terms = self.terms.of(tokens, documents)
+        values = np.empty(len(terms.hashes), np.float32)
+        rows = SparseRows(values, np.empty(len(values), np.uint32), np.zeros_like(terms.starts))
+        words, unknown_words, telling = np.empty((3, len(terms)), np.int64)
+        coverage = Coverage(words, unknown_words, telling, np.empty(len(terms), np.float32))
+        _vectorize(
+            terms.hashes, terms.starts, self.terms.pairs, self._index, self._entries, self._weighting, rows, coverage
+        )
+        used = rows.starts[-1]
+        return Bags(terms, SparseRows(rows.values[:used], rows.columns[:used], rows.starts), coverage)
+
+    def rows(self, terms: Hashes) -> Rows:
+        """One more than each term's column, or 0 if it is unknown."""
+        rows = np.empty(len(terms), np.uint32)
+        find_all(self._index, terms, rows)
+        return rows
+
+
+@compiled
+def _count_words(terms: Hashes, rows: Rows) -> tuple[int, int]:
+    words = unknown = 0
+    for position in range(len(terms)):
+        words += is_word(terms[position])
+        unknown += is_word(terms[position]) & (rows[position] == 0)
+    return words, unknown
+
+
+@compiled
+def _count_distinct(rows: Rows, entries: Floats) -> int:
+    """Count each known row in `entries`, and move those rows to the front, once each."""
+    known = ZERO
+    for row in rows:
+        prefetch(entries, 3 * row)
+        rows[known] = row
+        known += np.uint64(row != 0)
+    distinct = ZERO
+    for row in rows[:known]:
+        rows[distinct] = row
+        distinct += np.uint64(entries[row, _COUNT] < 1)
+        entries[row, _COUNT] += np.float32(1)
+    return np.int64(distinct)  # type: ignore[return-value]
+
+
+@compiled
+def _weigh(columns: Rows, entries: Floats, weighting: int, size: float, values: Floats) -> tuple[int, float]:
+    """Turn the rows in `columns` into columns with their values, and leave the counts clear for the next document.
+
+    Returns how many of them are telling, and the sum of their familiarity.
+    """
+    familiarity, telling = 0.0, 0
+    for position in range(len(columns)):
+        row = columns[position]
+        frequency = entries[row, _COUNT]
+        if weighting == _TFIDF:
+            count = np.uint32(frequency)
+            frequency = _SUBLINEAR_TF[count] if count < len(_SUBLINEAR_TF) else np.float32(1 + np.log(count))
+        value = frequency * entries[row, _IDF]
+        entries[row, _COUNT], columns[position], values[position] = 0, row - ONE, value
+        size += value * value if weighting == _TFIDF else value
+        familiarity += entries[row, _FAMILIARITY]
+        telling += entries[row, _FAMILIARITY] != 0
+    scale = np.float32(1 / np.sqrt(size) if weighting == _TFIDF else 1 / size if weighting == _MEAN else 1)
+    for position in range(len(columns)):
+        values[position] *= scale
+    return telling, familiarity
+
+
+@compiled
+def _vectorize(
+    terms: Hashes,
+    term_starts: Positions,
+    pairs: bool,
+    index: HashIndex,
+    entries: Floats,
+    weighting: tuple[int, float],
+    rows: SparseRows,
+    coverage: Coverage,
+) -> None:
+    for row in range(len(term_starts) - 1):
+        own, start = terms[term_starts[row] : term_starts[row + 1]], rows.starts[row]
+        found = rows.columns[start : start + len(own)]
+        find_all(index, own, found)
+        words, unknown = _count_words(own[: (len(own) + pairs) >> pairs], found)
+        stop = start + _count_distinct(found, entries)
+        telling, familiarity = _weigh(
+            rows.columns[start:stop], entries, weighting[0], weighting[1], rows.values[start:stop]
+        )
+        rows.starts[row + 1] = stop
+        coverage.words[row], coverage.unknown_words[row], coverage.telling[row] = words, unknown, telling
+        coverage.familiarity[row] = (familiarity + unknown * UNFAMILIAR) / max(telling + unknown, 1)

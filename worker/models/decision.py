@@ -1,0 +1,142 @@
+"""Margins to probabilities, and those to labels: or to none, when the model does not know."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.manifest import DecisionSettings
+from worker.compiled import Floats, Positions, compiled
+from worker.models.bag import Coverage
+
+Flags = NDArray[np.bool_]
+
+NO_GUESS = -1
+# A few words can sway a model that has only seen long texts, so its scores on them run high.
+_SCORE_FOR_FEW_WORDS = 0.9
+_CONFIDENT_NONE = 0.5
+
+
+class Decisions(NamedTuple):
+    """A row for each document. Guesses are positions in `names`, and the first `given` of them are its labels.
+
+    `best` is the likeliest class, also when that is the one for "none" or the label is its parent.
+    """
+
+    ok: Flags
+    guesses: Positions
+    scores: Floats
+    given: Positions
+    best: Positions
+
+
+class Decider:
+    def __init__(self, labels: Sequence[str], settings: DecisionSettings) -> None:
+        self.settings = settings
+        self._thresholds = np.array(settings.thresholds or [0.0] * len(labels), np.float32)
+        if len(self._thresholds) != len(labels):
+            raise ValueError("the thresholds do not match the labels")
+        self._none = labels.index(settings.none_label) if settings.none_label and not settings.multi_label else None
+        self._real_classes = len(labels) - (self._none is not None)
+        ancestors = [_ancestors(label, settings.separator) for label in labels]
+        # The deepest come first, and so are the first to be taken.
+        parents = sorted({parent for own in ancestors for parent in own}, key=lambda name: (-len(name), name))
+        self.names = [*labels, *parents]
+        under = [[parent in (label, *own) for parent in parents] for label, own in zip(labels, ancestors, strict=True)]
+        self._under = np.array(under, np.float64)
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """In place."""
+        (_sigmoid if self.settings.multi_label else _softmax)(margins)
+        return margins
+
+    def decide(self, probabilities: Floats, coverage: Coverage, alternatives: int = 0) -> Decisions:
+        familiar = coverage.telling > 0
+        if self.settings.least_familiarity is not None:
+            familiar &= coverage.familiarity >= self.settings.least_familiarity
+        floor = (coverage.words < self.settings.usual_words) * np.float32(_SCORE_FOR_FEW_WORDS)
+        decide = self._any_number if self.settings.multi_label else self._one
+        return decide(probabilities, familiar, floor, alternatives)
+
+    def _one(self, probabilities: Floats, familiar: Flags, floor: Floats, alternatives: int) -> Decisions:
+        best, keys = probabilities.argmax(axis=1), probabilities
+        if self._none is not None:
+            familiar &= best != self._none
+            keys = np.where(np.arange(keys.shape[1]) == self._none, -np.inf, keys)
+        width = min(1 + alternatives, self._real_classes)
+        guesses = best[:, None].copy() if width == 1 and self._none is None else _ranked(keys, width)
+        scores = _at(probabilities, guesses)
+        needed = np.maximum(self._thresholds[best], floor)
+        ok = familiar & (scores[:, 0] >= needed)
+        if self._under.size and len(doubtful := np.flatnonzero(familiar & ~ok)):
+            sums = probabilities[doubtful] @ self._under
+            enough = sums >= needed[doubtful, None]
+            found = enough.any(axis=1)
+            rows, parents = doubtful[found], enough[found].argmax(axis=1)
+            guesses[rows, 1:], scores[rows, 1:] = guesses[rows, :-1], scores[rows, :-1]
+            guesses[rows, 0], scores[rows, 0] = len(self._under) + parents, np.minimum(sums[found, parents], 1)
+            ok[rows] = True
+        return Decisions(ok, guesses, scores, ok.astype(np.int64), best)
+
+    def _any_number(self, probabilities: Floats, familiar: Flags, floor: Floats, alternatives: int) -> Decisions:
+        claimed = probabilities >= self._thresholds
+        claims, best = claimed.sum(axis=1), probabilities.argmax(axis=1)
+        confidence = _at(probabilities, best[:, None])[:, 0]
+        none = (claims == 0) & self.settings.learnt_none
+        confidence[none] = (1 - probabilities[none]).prod(axis=1, dtype=np.float64)
+        none &= confidence >= _CONFIDENT_NONE
+        ok = familiar & (none | (claims > 0)) & (confidence >= floor)
+        shown = np.minimum(np.maximum(claims, ~(none & ok)) + alternatives, self._real_classes)
+        guesses = _ranked(probabilities + claimed, shown.max(initial=1))
+        scores = _at(probabilities, guesses)
+        guesses[np.arange(guesses.shape[1]) >= shown[:, None]] = NO_GUESS
+        return Decisions(ok, guesses, scores, claims * ok, best)
+
+    def is_above(self, parent: str, label: str) -> bool:
+        return parent in _ancestors(label, self.settings.separator)
+
+    def likeliest_class(self, probabilities: Floats, guesses: Positions) -> Positions:
+        """The guess itself or, for a parent, its likeliest class."""
+        classes, rows = guesses.copy(), guesses >= len(self._under)
+        classes[rows] = (probabilities[rows] * self._under.T[guesses[rows] - len(self._under)]).argmax(axis=1)
+        return classes
+
+
+def _ancestors(label: str, separator: str | None) -> list[str]:
+    levels = label.split(separator) if separator else []
+    return list(filter(None, ((separator or "").join(levels[:depth]).strip() for depth in range(1, len(levels)))))
+
+
+def _at(probabilities: Floats, guesses: Positions) -> Floats:
+    return probabilities[np.arange(len(guesses))[:, None], guesses]
+
+
+def _ranked(keys: NDArray[np.floating], width: int) -> Positions:
+    """For a few of many, taking the highest again and again is quicker than sorting."""
+    keys, ranked = keys.copy(), np.empty((len(keys), width), np.int64)
+    for rank in range(width):
+        ranked[:, rank] = keys.argmax(axis=1)
+        keys[np.arange(len(keys)), ranked[:, rank]] = -np.inf
+    return ranked
+
+
+@compiled
+def _softmax(margins: Floats) -> None:
+    for row in range(len(margins)):
+        scores = margins[row]
+        highest, total = scores[0], np.float32(0)
+        for score in scores:
+            highest = max(highest, score)
+        for label in range(len(scores)):
+            scores[label] = np.exp(scores[label] - highest)
+            total += scores[label]
+        for label in range(len(scores)):
+            scores[label] /= total
+
+
+@compiled
+def _sigmoid(margins: Floats) -> None:
+    for row in range(len(margins)):
+        for label in range(margins.shape[1]):
+            margins[row, label] = np.float32(1) / (np.float32(1) + np.exp(-margins[row, label]))

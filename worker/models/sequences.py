@@ -1,0 +1,144 @@
+"""Networks that read words in order. A word's embedding times the first layer is looked up, not multiplied."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from schemas.manifest import HeadSettings
+from worker.compiled import Floats, Positions, compiled
+from worker.models.arrays import Arrays
+from worker.models.bag import Bags, Vectorizer
+from worker.models.layers import Dense
+from worker.models.machine import LANES, add_scaled, larger_lanes, load_lanes, store_lanes, table
+from worker.text.tokens import Tokens
+
+_TABLE_BYTES = 48 << 20
+_WORDS_AT_ONCE = 2048
+_DOCUMENTS_AT_ONCE = 128
+
+
+def first_words(features: Vectorizer, terms: Tokens, limit: int) -> tuple[Positions, Positions]:
+    """The rows of each document's first terms, with 0 for an unknown one, and where each document starts."""
+    lengths = np.minimum(np.diff(terms.starts), limit)
+    starts = np.append(0, lengths.cumsum())
+    positions = np.arange(starts[-1]) + np.repeat(terms.starts[:-1] - starts[:-1], lengths)
+    return features.rows(terms.hashes[positions]).astype(np.int64), starts
+
+
+class _WordTable:
+    """Products are kept for the commonest words. The others' are made when asked for, with the very same result."""
+
+    def __init__(self, arrays: Arrays, most_at_once: int) -> None:
+        embeddings, (weights, self.bias) = arrays.matrix("embeddings"), arrays.layer("words_")
+        if embeddings.shape[1] != len(weights):
+            raise ValueError("the embeddings do not match the layer after them")
+        self.terms = len(embeddings)
+        self._embeddings = np.pad(embeddings, [(1, 0), (0, 0)])
+        self._layer = Dense(weights, np.zeros_like(self.bias))
+        self._kept = min(self.terms, _TABLE_BYTES // 4 // self._layer.padded_outputs) + 1
+        # The last row is room for a vector to run over.
+        self.products = table((self._kept + most_at_once + 1, self._layer.padded_outputs), np.float32)
+        self._compute(np.arange(self._kept), 0)
+
+    def _compute(self, rows: Positions, first: int) -> None:
+        self._layer.at(self._embeddings, rows * self._layer.inputs, self.products[first:])
+
+    def places(self, rows: Positions) -> Positions:
+        """Where those rows are in `products`, until the next call."""
+        if (rare := rows >= self._kept).any():
+            distinct, position = np.unique(rows[rare], return_inverse=True)
+            self._compute(distinct, self._kept)
+            rows = rows.copy()
+            rows[rare] = self._kept + position
+        return rows
+
+
+class Convolution:
+    """Filters of several widths over the zero-padded words, ReLU, and the maximum over time.
+
+    The weights' columns go by width, then by place in the window, then by filter. Each window's bias is in its first
+    place.
+    """
+
+    def __init__(self, features: Vectorizer, arrays: Arrays, settings: HeadSettings) -> None:
+        self._features, self._limit = features, settings.max_words
+        self._words = _WordTable(arrays, _WORDS_AT_ONCE + self._limit)
+        self.terms = self._words.terms
+        if not settings.widths or len(self._words.bias) % sum(settings.widths):
+            raise ValueError("the filters do not match their widths")
+        self._widths = np.array(settings.widths)
+        self._filters = len(self._words.bias) // sum(settings.widths)
+        self._bias = self._words.bias.reshape(-1, self._filters)[self._widths.cumsum() - self._widths].ravel()
+
+    def __call__(self, bags: Bags) -> Floats:
+        rows, starts = first_words(self._features, bags.terms, self._limit)
+        size = len(self._bias)
+        highest = np.empty(len(bags.terms) * size + LANES, np.float32)
+        firsts = np.unique(starts[:-1] // _WORDS_AT_ONCE, return_index=True)[1].tolist()
+        for first, stop in pairwise([*firsts, len(bags.terms)]):
+            places, own = self._words.places(rows[starts[first] : starts[stop]]), starts[first : stop + 1]
+            _slide(self._words.products, places, own - own[0], self._widths, self._filters, highest[first * size :])
+        active: Floats = np.maximum(highest[:-LANES].reshape(-1, size) + self._bias, 0)
+        return active
+
+
+@compiled
+def _slide(
+    products: Floats, places: Positions, starts: Positions, widths: Positions, filters: int, highest: Floats
+) -> None:
+    """What a vector holds past the last filter is junk, which the next group's values overwrite."""
+    zeros, written = load_lanes(products, 0), 0
+    for document in range(len(starts) - 1):
+        words, group = places[starts[document] : starts[document + 1]], 0
+        for width in widths:
+            for first in range(0, filters, LANES):
+                best = zeros
+                for window in range(1 - width, len(words)):
+                    total = zeros
+                    for place in range(max(-window, 0), min(width, len(words) - window)):
+                        own = words[window + place] * products.shape[1] + group + place * filters + first
+                        total = add_scaled(total, np.float32(1), load_lanes(products, own))
+                    best = larger_lanes(best, total)
+                store_lanes(highest, written + first, best)
+            group, written = group + width * filters, written + filters
+
+
+class Lstm:
+    """The state after the last word. Unknown words are stepped over. Gates go input, forget, candidate, output."""
+
+    def __init__(self, features: Vectorizer, arrays: Arrays, settings: HeadSettings) -> None:
+        self._features, self._limit = features, settings.max_words
+        self._words = _WordTable(arrays, _DOCUMENTS_AT_ONCE)
+        self.terms = self._words.terms
+        recurrent = arrays.matrix("recurrent_weights")
+        self._units = len(recurrent)
+        if not recurrent.shape[1] == len(self._words.bias) == 4 * self._units:
+            raise ValueError("the LSTM's weights do not match")
+        self._recurrent = Dense(recurrent, self._words.bias)
+        # A sigmoid is a tanh that is halved before and after, so one call does all four gates.
+        self._halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), self._units)
+
+    def __call__(self, bags: Bags) -> Floats:
+        rows, starts = first_words(self._features, bags.terms, self._limit)
+        rows, starts = rows[rows > 0], np.append(0, (rows > 0).cumsum())[starts]
+        lengths = np.diff(starts)
+        states, longest_first = np.empty((len(lengths), self._units), np.float32), np.argsort(-lengths)
+        for first in range(0, len(lengths), _DOCUMENTS_AT_ONCE):
+            own = longest_first[first : first + _DOCUMENTS_AT_ONCE]
+            states[own] = self._read(rows, starts[own], lengths[own])
+        return states
+
+    def _read(self, rows: Positions, starts: Positions, lengths: Positions) -> Floats:
+        states, cells = np.zeros((2, len(starts), self._units), np.float32)
+        for step in range(lengths[0]):
+            going = np.count_nonzero(lengths > step)
+            places, gates = self._words.places(rows[starts[:going] + step]), self._recurrent(states[:going])
+            gates += self._words.products[places, : len(self._halves)]
+            gates *= self._halves
+            np.tanh(gates, out=gates)
+            gates *= self._halves
+            gates += 1 - self._halves
+            keep, forget, candidate, show = gates.reshape(going, 4, -1).transpose(1, 0, 2)
+            cells[:going] = forget * cells[:going] + keep * candidate
+            states[:going] = show * np.tanh(cells[:going])
+        return states
