@@ -1,0 +1,1 @@
+"""An example of a reader of the events."""
