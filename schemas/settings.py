@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    DirectoryPath,
     Field,
     FilePath,
     SecretStr,
@@ -52,6 +53,7 @@ Commas = BeforeValidator(_split_commas)
 Topic = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 ClientName = Literal["confluent", "kafka-python"]
+LogFormat = Literal["auto", "json", "text"]
 
 INPUT_TOPIC = "documents.raw"
 OUTPUT_TOPIC = "documents.labelled"
@@ -166,6 +168,10 @@ class WorkerSettings(StreamSettings):
     batch_bytes: int = Field(8 << 20, ge=1, description="The most bytes in a batch of more than one record.")
     batch_wait_ms: int = Field(5, ge=0, le=1000, description="The longest that a busy worker waits to fill a batch.")
     shutdown_seconds: float = Field(25, gt=0, description="How long a stop may take before the worker just exits.")
+    http_port: int = Field(9464, ge=0, le=65535, description="The port for metrics and probes, or 0 for none.")
+    http_host: str = Field("127.0.0.1", description="The address that it listens on; 0.0.0.0 is all of them.")
+    stall_seconds: float = Field(120, gt=0, description="How long the loop may stand still before liveness fails.")
+    log_format: LogFormat = Field("auto", description="json, text, or auto for text on a terminal and JSON elsewhere.")
 
     @model_validator(mode="after")
     def _client_can_do_it(self) -> Self:
@@ -197,6 +203,27 @@ class RelabelSettings(StreamSettings):
         if self.until and self.until <= self.since:
             raise ValueError("--until must be later than --since")
         return self
+
+
+class VolumeSettings(Settings):
+    bundles: Path = Field(description=BUNDLES_HELP)
+    task: TaskName | None = Field(None, description="Only this task. By default, all of them and the detector.")
+
+
+class TaskSettings(VolumeSettings):
+    task: TaskName = Field(description="The task.")
+
+
+class ShadowSettings(TaskSettings):
+    share: float = Field(0.1, gt=0, le=1, description="The share of the traffic to score, from 0 to 1.")
+
+
+class CopySettings(TaskSettings):
+    source: DirectoryPath = Field(description="The volume to copy from.")
+
+
+class PruneSettings(VolumeSettings):
+    keep: int = Field(3, ge=0, description="How many of each language's newest bundles to keep, in use or not.")
 
 
 class SendSettings(KafkaSettings, FileSettings):

@@ -11,8 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from schemas.manifest import Manifest
-from schemas.pointer import LivePointer, Release
-from worker.bundles.volume import MANIFEST_FILE, Volume
+from schemas.pointer import LivePointer, Release, Shadow
+from worker.bundles.volume import MANIFEST_FILE, BundleError, Volume
+
+UNFINISHED = ".partial"
 
 
 def new_version() -> str:
@@ -25,11 +27,15 @@ def checksums(files: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def store(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    store_files(folder, {**files, MANIFEST_FILE: manifest.model_dump_json(indent=2).encode()})
+
+
+def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write the bundle aside, sync it, and rename it into place."""
-    aside = folder.with_name(f".{folder.name}.partial")
+    aside = hidden_name(folder)
     aside.mkdir(parents=True)
     try:
-        for name, content in {**files, MANIFEST_FILE: manifest.model_dump_json(indent=2).encode()}.items():
+        for name, content in files.items():
             _write_synced(aside / name, content)
         _sync_folder(aside)
         aside.rename(folder)
@@ -39,17 +45,42 @@ def store(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     _sync_folder(folder.parent)
 
 
+def hidden_name(folder: Path) -> Path:
+    """For a bundle on its way in or out. No two are alike, so what a killed writer left is in nobody's way."""
+    return folder.with_name(f".{folder.name}.{secrets.token_hex(3)}{UNFINISHED}")
+
+
 def promote(volume: Volume, task: str, versions: Mapping[str, str]) -> None:
     """Make stored versions live together. Other languages keep theirs."""
+    with locked(volume.pointer_file(task)):
+        for folder in volume.bundles(task, versions).values():
+            if folder.parent.is_dir() and not folder.is_dir():
+                raise BundleError(f"{folder} was pruned before it could go live")
+        earlier = volume.pointer_if_any(task)
+        write_pointer(volume, task, released(earlier, {**(earlier.live if earlier else {}), **versions}))
+
+
+def released(earlier: LivePointer | None, live: dict[str, str], rollback: bool = False) -> LivePointer:
+    """The pointer once these versions are live. A candidate that goes live stops shadowing."""
+    release = Release(since=datetime.now(UTC), versions=live, rollback=rollback)
+    if earlier is None:
+        return LivePointer(live=live, history=[release])
+    if live == earlier.live and not rollback:
+        return earlier
+    shadow = earlier.shadow
+    if shadow:
+        candidates = dict(sorted(shadow.versions.items() - live.items()))
+        shadow = Shadow(versions=candidates, share=shadow.share) if candidates else None
+    return earlier.model_copy(update={"live": live, "shadow": shadow, "history": [*earlier.history, release]})
+
+
+def write_pointer(volume: Volume, task: str, pointer: LivePointer) -> None:
+    """The caller holds the pointer's lock, from before it read the old one."""
     path = volume.pointer_file(task)
-    with locked(path):
-        earlier = volume.pointer(task) if path.exists() else None
-        live = {**(earlier.live if earlier else {}), **versions}
-        history = [*(earlier.history if earlier else []), Release(since=datetime.now(UTC), versions=live)]
-        aside = path.with_name(f".{path.name}.partial")
-        _write_synced(aside, LivePointer(live=live, history=history).model_dump_json(indent=2).encode())
-        aside.replace(path)
-        _sync_folder(path.parent)
+    aside = path.with_name(f".{path.name}{UNFINISHED}")
+    _write_synced(aside, pointer.model_dump_json(indent=2).encode())
+    aside.replace(path)
+    _sync_folder(path.parent)
 
 
 @contextmanager

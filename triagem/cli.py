@@ -16,6 +16,7 @@ COMMANDS = {
     "classify": "Label the documents of a file or standard input, as JSON Lines.",
     "discover": "Group the documents that no class claims, ready to be labelled.",
     "run": "Run the worker: label a Kafka topic.",
+    "bundles": "Manage the volume: list, verify, shadow, promote, roll back, copy and prune.",
     "replay": "Label the dead letters again.",
     "relabel": "Label a past stretch of the input again.",
     "send": "Write a file's documents to the input topic.",
@@ -36,8 +37,11 @@ def _application(called: str | None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name, summary in COMMANDS.items():
-        function = importlib.import_module(f"triagem.commands.{name}").command if name == called else _not_called
-        application.command(name, help=summary, short_help=summary)(function)
+        command = importlib.import_module(f"triagem.commands.{name}").command if name == called else _not_called
+        if isinstance(command, typer.Typer):
+            application.add_typer(command, name=name, help=summary)
+        else:
+            application.command(name, help=summary, short_help=summary)(command)
     return application
 
 

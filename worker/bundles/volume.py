@@ -1,5 +1,6 @@
 """Where things are on the shared volume, and reading its JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +28,10 @@ class BundleError(TriagemError):
 class Volume:
     root: Path
 
+    def require_folder(self) -> None:
+        if not self.root.is_dir():
+            raise BundleError(f"there is no folder {self.root}; `triagem train` makes it")
+
     def bundle(self, task: str, language: str, version: str) -> Path:
         return self.root / task / language / version
 
@@ -36,9 +41,15 @@ class Volume:
     def pointer(self, task: str) -> LivePointer:
         return read_stored(self.pointer_file(task), LivePointer)
 
+    def pointer_if_any(self, task: str) -> LivePointer | None:
+        return self.pointer(task) if self.pointer_file(task).exists() else None
+
+    def bundles(self, task: str, versions: Mapping[str, str]) -> dict[str, Path]:
+        return {language: self.bundle(task, language, version) for language, version in versions.items()}
+
     def live_bundles(self, task: str) -> dict[str, Path]:
         """The live bundle's folder for each language."""
-        return {language: self.bundle(task, language, version) for language, version in self.pointer(task).live.items()}
+        return self.bundles(task, self.pointer(task).live)
 
     def live_tasks(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("[!_.]*/live.json"))

@@ -1,0 +1,1 @@
+"""What an operator does to the volume: look, verify, roll out, copy and prune."""
