@@ -17,6 +17,7 @@ from schemas.training import TrainingSettings
 from trainer.files.reading import read_records
 from trainer.progress import Progress
 from trainer.training import train
+from worker.compiled import PRECOMPILED_VARIABLE
 from worker.decoding import DocumentReader
 from worker.stream.client import connect
 from worker.stream.console import follow, send_records
@@ -32,7 +33,7 @@ _PATIENCE_SECONDS = 120
 def run_demo(progress: Progress) -> list[tuple[str, Event]]:
     """Each unseen post with its event."""
     # Settings meant for a real cluster must not reach the demo.
-    for name in [name for name in os.environ if name.upper().startswith("TRIAGEM_")]:
+    for name in {name for name in os.environ if name.upper().startswith("TRIAGEM_")} - {PRECOMPILED_VARIABLE}:
         del os.environ[name]
     posts = [Document.model_validate_json(line) for line in UNSEEN_POSTS.read_bytes().splitlines()]
     with tempfile.TemporaryDirectory(prefix="triagem-demo-") as bundles:
@@ -57,6 +58,7 @@ def run_demo(progress: Progress) -> list[tuple[str, Event]]:
 def _worker(bundles: str, broker: str) -> Iterator[threading.Event]:
     """The real `triagem run`. The event is set if it ends, or takes too long."""
     command = [sys.executable, "-P", "-m", "triagem", "run", "--bundles", bundles, "--brokers", broker]
+    command += ["--http-port", "0", "--log-format", "text"]
     ended = threading.Event()
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
 
