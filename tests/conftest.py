@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -42,6 +43,20 @@ def corpora(request):
 def java():
     if missing := missing_tools():
         unavailable(f"real Kafka needs Java 17 and Maven; not found: {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Finds a program that checks the files in deploy/."""
+    return lambda name: shutil.which(name) or unavailable(f"{name} is not on the PATH; see docs/deploying.md")
+
+
+@pytest.fixture
+def open_folder():
+    """Unlike `tmp_path`, other users may enter it."""
+    with tempfile.TemporaryDirectory(prefix="triagem-test-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,9 @@
 """Records to labelled events: decode, classify, encode. Every command that labels goes through here."""
 
+import time
 import traceback
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
@@ -9,7 +11,7 @@ from schemas.settings import LabellingSettings
 from worker.copying import Copier
 from worker.decoding import DocumentReader
 from worker.encoding import EventEncoder, with_document
-from worker.models.classifier import Classifier
+from worker.models.classifier import Classifier, Verdicts
 from worker.records import BadRecordError, Record
 
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
@@ -17,6 +19,16 @@ Outcome = tuple[str, bytes] | BadRecordError | None
 
 # If more than this many records of a batch fail, and most of it, then the fault is not theirs.
 _FEW_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What went through the classifier together, for the metrics and the shadow. A batch is seldom more than one."""
+
+    texts: Sequence[str]
+    stated: Sequence[str | None]
+    verdicts: Verdicts
+    seconds: dict[str, float]
 
 
 class Pipeline:
@@ -27,32 +39,37 @@ class Pipeline:
         self._copier = Copier(settings) if settings.copy_field or settings.copy_document else None
         self._encoder: EventEncoder | None = None
 
-    def label(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
-        """One outcome for each record, in order."""
+    def label(
+        self, records: Sequence[Record], classifier: Classifier, passes: list[Pass] | None = None
+    ) -> list[Outcome]:
+        """One outcome for each record, in order. Each pass that succeeds is added to `passes`."""
+        passes = [] if passes is None else passes
         if self._settings.assume_language not in (None, *classifier.detector.codes):
             raise TriagemError(f"--assume-language {self._settings.assume_language} is not a known language")
         try:
-            return self._label_together(records, classifier)
+            return self._label_together(records, classifier, passes)
         except Exception:  # No record may take its batch down, whatever it sets off.
             _require_working(classifier)
-        outcomes = self._label_apart(records, classifier)
+        outcomes = self._label_apart(records, classifier, passes)
         failures = [o for o in outcomes if isinstance(o, BadRecordError) and o.code == ErrorCode.UNPROCESSABLE]
         if len(failures) > max(_FEW_FAILURES, len(records) // 2):
             raise TriagemError(f"most records of a batch cannot be labelled, so they are not at fault: {failures[0]}")
         return outcomes
 
-    def _label_apart(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
+    def _label_apart(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
         try:
-            return self._label_together(records, classifier)
+            return self._label_together(records, classifier, passes)
         except MemoryError:
             raise
         except Exception as error:
             if len(records) == 1:
                 return [BadRecordError(ErrorCode.UNPROCESSABLE, f"labelling raised {_describe(error)}")]
         middle = len(records) // 2
-        return self._label_apart(records[:middle], classifier) + self._label_apart(records[middle:], classifier)
+        halves = records[:middle], records[middle:]
+        return [outcome for half in halves for outcome in self._label_apart(half, classifier, passes)]
 
-    def _label_together(self, records: Sequence[Record], classifier: Classifier) -> list[Outcome]:
+    def _label_together(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
+        started = time.perf_counter()
         outcomes: list[Outcome] = [None] * len(records)
         positions, ids, texts, documents = [], [], [], []
         reader, keeps_fields = self._reader, bool(self._copier or self._settings.language_field)
@@ -75,13 +92,18 @@ class Pipeline:
         if self._encoder is None or self._encoder.classifier is not classifier:
             self._encoder = EventEncoder(classifier)
         stated = list(map(reader.language, documents)) if self._settings.language_field else []
+        decoded = time.perf_counter()
+        verdicts = classifier.classify(texts, stated, self._settings.assume_language)
+        classified = time.perf_counter()
         sources = [records[position] for position in positions]
-        events = self._encoder.encode(ids, sources, classifier.classify(texts, stated, self._settings.assume_language))
+        events = self._encoder.encode(ids, sources, verdicts)
         if self._copier:
             values = [None if self._plain_text else record.value for record in sources]
             events = list(map(with_document, events, map(self._copier.copy, documents, values)))
         for position, outcome in zip(positions, zip(ids, events, strict=True), strict=True):
             outcomes[position] = outcome
+        seconds = {"decode": decoded - started, "classify": classified - decoded}
+        passes.append(Pass(texts, stated, verdicts, seconds | {"encode": time.perf_counter() - classified}))
         return outcomes
 
 

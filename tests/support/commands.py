@@ -1,11 +1,15 @@
 """Runs `triagem` as users do."""
 
 import os
+import re
 import subprocess
 import sys
 import time
 
 import orjson
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.http import fetch
 
 TRIAGEM = [sys.executable, "-m", "triagem"]
 
@@ -47,23 +51,53 @@ def wait_until(condition, seconds=45):
     return result
 
 
-class Worker(subprocess.Popen):
-    def __init__(self, command, log, env):
+class Process(subprocess.Popen):
+    """Writes to a log file, and is killed at the end of a `with`."""
+
+    def __init__(self, command, log, env, **options):
         self.log = log
         with log.open("wb") as file:
-            super().__init__(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=os.environ | env)
+            super().__init__(
+                list(map(str, command)), stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=env, **options
+            )
+
+    def __exit__(self, *_):
+        self.kill()
+        self.wait()
 
     def logs(self):
         return self.log.read_text()
 
-    def wait_for_log(self, text):
-        wait_until(lambda: text in self.logs() or self.poll() is not None)
-        assert text in self.logs()
+    def wait_for(self, condition, seconds=45):
+        wait_until(lambda: self.poll() is not None or condition(), seconds)
+        assert self.poll() is None or condition(), self.logs()[-3000:]
         return self
+
+    def wait_for_log(self, text):
+        return self.wait_for(lambda: text in self.logs())
 
     def stop(self):
         self.terminate()
         assert self.wait(40) == 0, self.logs()
+
+
+class Worker(Process):
+    @property
+    def port(self):
+        self.wait_for_log("Serving metrics")
+        return int(re.search(r"Serving metrics and probes on \S+, port (\d+)", self.logs())[1])
+
+    def status(self, path):
+        return fetch(self.port, path).status
+
+    def samples(self):
+        families = text_string_to_metric_families(fetch(self.port, "/metrics").text)
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels, or None if there are none."""
+        found = [s.value for s in self.samples() if s.name == f"triagem_{name}" and labels.items() <= s.labels.items()]
+        return sum(found) if found else None
 
 
 class Workers:
@@ -75,7 +109,7 @@ class Workers:
 
     def start(self, volume, topics, *options, program=TRIAGEM, env=None):
         command = [*program, "run", "--bundles", volume, *topics.options(), *options]
-        self.started.append(Worker(list(map(str, command)), self.folder / f"worker-{len(self.started)}.log", env or {}))
+        self.started.append(Worker(command, self.folder / f"worker-{len(self.started)}.log", os.environ | (env or {})))
         return self.started[-1]
 
     def __enter__(self):
@@ -83,5 +117,4 @@ class Workers:
 
     def __exit__(self, *_):
         for worker in self.started:
-            worker.kill()
-            worker.wait()
+            worker.__exit__()

@@ -1,6 +1,7 @@
 """A test's own topics, written and read with plain confluent-kafka and none of Triagem's code."""
 
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
 
 import orjson
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
@@ -57,6 +58,25 @@ class Topics:
         assert producer.flush(120) == 0
         assert not failures
 
+    @contextmanager
+    def load(self, each_tick=100):
+        """Sends documents every 10 ms meanwhile. Yields the list of their keys, which grows."""
+        producer, done, sent = self.producer(), threading.Event(), []
+
+        def feed():
+            while not done.wait(0.01) and len(sent) < 1_000_000:
+                for key, value in documents(each_tick, len(sent)):
+                    producer.produce(self.raw, value, key)
+                    sent.append(key)
+
+        (feeder := threading.Thread(target=feed)).start()
+        try:
+            yield sent
+        finally:
+            done.set()
+            feeder.join()
+        assert producer.flush(30) == 0
+
     def _consumer(self, group):
         return closing(Consumer(self.config | {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 20,
                                                "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}))  # fmt: skip
@@ -79,10 +99,10 @@ class Topics:
     def events(self):
         return [orjson.loads(message.value()) for message in self.scan(self.labelled) if message.value()]
 
-    def committed(self):
-        """How far the group has committed, summed over the partitions."""
-        with self._consumer(self.group) as consumer:
-            wanted = [TopicPartition(self.raw, partition) for partition in range(self.partitions)]
+    def committed(self, group=None, topic=None):
+        """How far the workers' group, or another, has committed, summed over the partitions."""
+        with self._consumer(group or self.group) as consumer:
+            wanted = [TopicPartition(topic or self.raw, partition) for partition in range(self.partitions)]
             return sum(max(found.offset, 0) for found in consumer.committed(wanted, 60))
 
     def wait_for_commit(self, count, worker):

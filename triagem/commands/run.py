@@ -15,8 +15,8 @@ from worker.stream.rehearsal import rehearse
 def command(settings: WorkerSettings) -> None:
     skip_linear_algebra()
     collect_rarely()
-    compile_aside(lambda: LiveBundles(settings.bundles, settings.task))
-    start_logging()
+    compile_aside(lambda: LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain))
+    start_logging("text" if settings.dry_run and settings.log_format == "auto" else settings.log_format)
     if not settings.dry_run:
         run_worker(settings, stop_on_signal(settings.shutdown_seconds))
         return

@@ -2,12 +2,15 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from schemas.errors import TriagemError
+from schemas.pointer import LivePointer, Shadow
 from worker.bundles.loading import load_detector, load_model
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, BundleError, Volume
 from worker.models.classifier import Classifier
@@ -19,6 +22,14 @@ _POLL_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """One task's shadowing bundles."""
+
+    classifier: Classifier
+    share: float
+
+
 class LiveBundles:
     """Read `classifier` once a batch. Bundles that do not load at the start are an error; later, the old ones stay."""
 
@@ -27,27 +38,30 @@ class LiveBundles:
         self._tasks = _choose_tasks(self._volume, tasks)
         self._alternatives = alternatives
         self._explain = explain
-        self._folders: dict[str, dict[str, Path]] = {}
         self._loaded: dict[Path, Any] = {}
-        self._problems: dict[str, str] = {}
+        self._shadowing: dict[str, Shadow] = {}
+        # For each task: what its pointer said when it was last read, and the versions that are loaded.
+        self.wanted: dict[str, LivePointer] = {}
+        self.serving: dict[str, dict[str, str]] = {}
+        # By task and role, which is `live` or `shadow`.
+        self.problems: dict[tuple[str, str], str] = {}
+        self.candidates: dict[str, Candidate] = {}
         for task in [DETECTOR_TASK, *self._tasks]:
-            self._update(task)
+            self._update_live(task)
         self.classifier = self._assemble()
+        self.checked = time.time()
         release_scratch()
 
     def refresh(self) -> None:
-        changed = False
-        for task in [DETECTOR_TASK, *self._tasks]:
-            try:
-                changed |= self._update(task)
-                self._problems.pop(task, None)
-            except Exception as error:  # Whatever is on the volume, the thread that watches it must go on.
-                if self._problems.get(task) != str(error):
-                    log.error("Still serving the earlier bundles of %s, and trying again: %s", task, error)
-                self._problems[task] = str(error)
-        if changed:
+        """Shadows are only loaded here, so that none can hold a start up."""
+        live_changes = [self._attempt(self._update_live, task, "live") for task in [DETECTOR_TASK, *self._tasks]]
+        if any(live_changes):
             self.classifier = self._assemble()
-            release_scratch()
+        shadow_changes = [self._attempt(self._update_shadow, task, "shadow") for task in self._tasks]
+        if any(live_changes + shadow_changes):
+            self.candidates = {task: self._candidate(task, shadow) for task, shadow in self._shadowing.items()}
+            self._forget_unused()
+        self.checked = time.time()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -63,34 +77,75 @@ class LiveBundles:
         finally:
             done.set()
 
-    def _update(self, task: str) -> bool:
-        """Load what the task points at. Its languages change together or not at all."""
-        wanted = self._volume.live_bundles(task)
-        if wanted == self._folders.get(task):
+    def _attempt(self, update: Callable[[str], bool], task: str, role: str) -> bool:
+        try:
+            changed = update(task)
+        except Exception as error:  # Whatever is on the volume, the thread that watches it must go on.
+            if self.problems.get((task, role)) != str(error):
+                state = "Still serving the earlier bundles of" if role == "live" else "Cannot load the shadow of"
+                log.error("%s %s, and trying again: %s", state, task, error)
+            self.problems[task, role] = str(error)
             return False
-        if task == DETECTOR_TASK and DETECTOR_LANGUAGE not in wanted:
+        self.problems.pop((task, role), None)
+        return changed
+
+    def _update_live(self, task: str) -> bool:
+        """Load what the task points at. Its languages change together or not at all."""
+        pointer = self.wanted[task] = self._volume.pointer(task)
+        if pointer.live == self.serving.get(task):
+            return False
+        if task == DETECTOR_TASK and DETECTOR_LANGUAGE not in pointer.live:
             raise BundleError(f"{self._volume.pointer_file(task)} names no detector")
-        self._loaded |= {folder: self._load(task, folder) for folder in wanted.values() if folder not in self._loaded}
-        self._folders[task] = wanted
-        log.info("Loaded %s: %s", task, ", ".join(f"{language} {path.name}" for language, path in wanted.items()))
+        self._load(task, pointer.live)
+        self.serving[task] = pointer.live
+        log.info("Loaded %s: %s", task, _listed(pointer.live))
         return True
 
-    def _load(self, task: str, folder: Path) -> object:
-        return load_detector(folder) if task == DETECTOR_TASK else load_model(folder, self._explain)
+    def _update_shadow(self, task: str) -> bool:
+        shadow = self.wanted[task].shadow
+        if shadow == self._shadowing.get(task):
+            return False
+        if shadow:
+            self._load(task, shadow.versions)
+            self._shadowing[task] = shadow
+            log.info("Shadowing %s: %s", task, _listed(shadow.versions))
+        else:
+            del self._shadowing[task]
+            log.info("No longer shadowing %s", task)
+        return True
+
+    def _load(self, task: str, versions: Mapping[str, str]) -> None:
+        self._loaded |= {
+            folder: load_detector(folder) if task == DETECTOR_TASK else load_model(folder, self._explain)
+            for folder in self._volume.bundles(task, versions).values()
+            if folder not in self._loaded
+        }
+
+    def _opened(self, task: str, versions: Mapping[str, str]) -> dict[str, Any]:
+        return {language: self._loaded[folder] for language, folder in self._volume.bundles(task, versions).items()}
 
     def _assemble(self) -> Classifier:
-        self._loaded = {path: self._loaded[path] for folders in self._folders.values() for path in folders.values()}
-        tasks = {
-            task: {language: self._loaded[folder] for language, folder in self._folders[task].items()}
-            for task in self._tasks
-        }
-        detector = self._loaded[self._folders[DETECTOR_TASK][DETECTOR_LANGUAGE]]
+        detector = self._opened(DETECTOR_TASK, self.serving[DETECTOR_TASK])[DETECTOR_LANGUAGE]
+        tasks = {task: self._opened(task, self.serving[task]) for task in self._tasks}
         return Classifier(detector, tasks, self._alternatives, self._explain)
+
+    def _candidate(self, task: str, shadow: Shadow) -> Candidate:
+        models = self._opened(task, shadow.versions)
+        return Candidate(Classifier(self.classifier.detector, {task: models}), shadow.share)
+
+    def _forget_unused(self) -> None:
+        used = [*self.serving.items(), *((task, shadow.versions) for task, shadow in self._shadowing.items())]
+        folders = [folder for task, versions in used for folder in self._volume.bundles(task, versions).values()]
+        self._loaded = {folder: self._loaded[folder] for folder in folders}
+        release_scratch()
+
+
+def _listed(versions: Mapping[str, str]) -> str:
+    return ", ".join(map(" ".join, versions.items()))
 
 
 def _choose_tasks(volume: Volume, wanted: Sequence[str]) -> list[str]:
-    if not volume.root.is_dir():
-        raise TriagemError(f"there is no folder {volume.root}; `triagem train` makes it")
+    volume.require_folder()
     live = volume.live_tasks()
     if not live:
         raise TriagemError(f"no task is live in {volume.root}; publish one with `triagem train`")

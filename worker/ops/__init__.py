@@ -1,1 +1,1 @@
-"""What an operator sees of the process: logs, signals and memory."""
+"""What an operator sees of the process: metrics, probes, the shadow, logs, signals, pace and memory."""

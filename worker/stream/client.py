@@ -53,6 +53,9 @@ class Consumer(Protocol):
     def positions(self) -> Offsets:
         """Where reading goes on, past any transaction markers, for the partitions that have been read."""
 
+    def lags(self) -> Offsets:
+        """How many offsets each of our partitions has left to read, as far as fetches have told. It never waits."""
+
     def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
         """Wait up to `timeout` for a record. While they keep coming, wait up to `linger` for a fuller batch."""
 

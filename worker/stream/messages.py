@@ -1,7 +1,8 @@
 """What is written for each record: an event, a tombstone or a dead letter."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from schemas import events
 from schemas.events import DeadLetter, ErrorCode
@@ -16,14 +17,18 @@ _SHORTENED_BYTES = 256
 class Outputs:
     events_topic: str
     dead_letter_topic: str
+    # What the latest batch gave other than events: dead letters by their code, and tombstones under None.
+    others: Counter[ErrorCode | None] = field(default_factory=Counter)
 
     def messages(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> list[Message]:
         messages = []
+        self.others.clear()
         for record, outcome in zip(records, outcomes, strict=True):
             if isinstance(outcome, tuple):
                 key = record.key or outcome[0].encode()
                 messages.append(Message(self.events_topic, outcome[1], key, record.headers, record.timestamp))
             elif outcome is None:
+                self.others[None] += 1
                 headers = _with_source(record, {})
                 messages.append(Message(self.events_topic, None, record.key, headers, record.timestamp))
             else:
@@ -33,6 +38,7 @@ class Outputs:
     def smaller(self, record: Record, refused: Message) -> Message:
         """What to write in place of a message that is too large for its topic."""
         if refused.topic == self.events_topic:
+            self.others[None] -= refused.value is None
             reason = f"with its key and headers, the event is too large for {self.events_topic}"
             return self._dead_letter(record, BadRecordError(ErrorCode.EVENT_TOO_LARGE, reason))
         ours = {name: value for name, value in refused.headers or [] if name in events.DEAD_LETTER_HEADERS}
@@ -42,6 +48,7 @@ class Outputs:
         return Message(refused.topic, value, key, [*ours.items(), (events.SHORTENED_HEADER, b"true")])
 
     def _dead_letter(self, record: Record, problem: BadRecordError) -> Message:
+        self.others[problem.code] += 1
         # It gets the time of writing: with an old record's own, retention could delete it before anyone looks.
         details: dict[str, object] = {
             events.ERROR_HEADER: problem.code.value,

@@ -59,6 +59,10 @@ class StartGuard:
         self._problem = ""
         self._checked = time.monotonic()
 
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
     def holds(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> bool:
         """True if the batch must not be delivered now. `release` tells when to read it again."""
         if not self._active and not self._held:

@@ -46,6 +46,17 @@ def test_what_is_sent_is_read_back_whole(client, topics):
     assert [record.offset for record in records] == [0, 1, 2]
 
 
+def test_lag_is_what_is_left_to_read_in_each_partition(client, topics):
+    topics.send(documents(30), partition=1)
+    with closing(client.consumer(Membership(topics.group))) as consumer:
+        consumer.subscribe([topics.raw])
+        take(consumer, 10, limit=5)
+        assert consumer.lags()[topics.raw, 1] == 20
+        take(consumer, 20)
+        wait_until(lambda: not consumer.poll(1, 0.2) and len(consumer.lags()) == 3)
+        assert consumer.lags() == {(topics.raw, partition): 0 for partition in range(3)}
+
+
 def test_only_an_explicit_commit_moves_the_group(client, topics):
     topics.send(documents(30))
     with closing(client.consumer(Membership(topics.group))) as consumer:

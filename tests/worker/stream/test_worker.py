@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 import time
 import uuid
 
@@ -81,25 +80,12 @@ def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, ka
 def test_a_bundle_published_under_load_takes_over_between_batches(workers, volume, kafka):
     topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create()
     worker = workers.start(volume, topics)
-    producer, done, sent = topics.producer(), threading.Event(), []
-
-    def load():
-        while not done.wait(0.01) and len(sent) < 1_000_000:
-            for key, value in documents(100, len(sent)):
-                producer.produce(topics.raw, value, key)
-                sent.append(key)
-
-    (feeder := threading.Thread(target=load)).start()
-    try:
+    with topics.load() as sent:
         wait_until(topics.committed)
         new = list(train_sample(volume, "topic", model="tfidf-logreg").values())
         published = time.time()
         worker.wait_for_log(new[0])
         time.sleep(0.5)
-    finally:
-        done.set()
-        feeder.join()
-    assert producer.flush(30) == 0
     topics.wait_for_commit(len(sent), worker)
 
     messages = topics.read(topics.labelled)

@@ -144,6 +144,16 @@ class Consumer:
     def positions(self) -> Offsets:
         return to_offsets(self._consumer.position(self._consumer.assignment()))
 
+    def lags(self) -> Offsets:
+        lags = {}
+        with attempt("tell the lag"):
+            for found in self._consumer.position(self._consumer.assignment()):
+                _, end = self._consumer.get_watermark_offsets(found, cached=True)
+                # A partition has no position until it gives a record. If none has any to give, it is at its end.
+                if end >= 0 and (found.offset >= 0 or not self._busy):
+                    lags[found.topic, found.partition] = max(end - found.offset, 0) if found.offset >= 0 else 0
+        return lags
+
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
         with attempt("look up offsets"):
             times = to_partitions(dict.fromkeys(partitions, time_ms))

@@ -65,6 +65,15 @@ class Consumer:
                 partition: self._consumer.position(partition, REQUEST_MS) for partition in self._consumer.assignment()
             }
 
+    def lags(self) -> Offsets:
+        # Its own position() may wait on the network.
+        states = self._consumer._subscription.assignment.copy()
+        return {
+            partition: max(state.highwater - position.offset, 0)
+            for partition, state in states.items()
+            if (position := state.position) and state.highwater is not None
+        }
+
     def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
         # It hands over whole fetches, which fill by themselves while the previous batch is handled: no need to linger.
         try:

@@ -1,0 +1,115 @@
+"""All that the loop tells an operator. It is called once for each turn and each batch, and never for a record."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from schemas.events import ErrorCode
+from schemas.settings import WorkerSettings
+from worker.bundles.live import LiveBundles
+from worker.models.classifier import Classifier
+from worker.ops.answers import AnswerMeter
+from worker.ops.bundles import show_bundles
+from worker.ops.health import Health
+from worker.ops.metrics import Metrics, Readings
+from worker.ops.shadow import ShadowScorer
+from worker.pipeline import Pass
+from worker.records import Record
+
+Lags = Mapping[tuple[str, int], int]
+
+_STAGES = ("poll", "decode", "classify", "encode", "deliver", "shadow")
+_LATENCY_SAMPLES = 16
+_LAG_SECONDS = 1
+_REPORT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    def __init__(
+        self, settings: WorkerSettings, bundles: LiveBundles, health: Health, metrics: Metrics, lags: Callable[[], Lags]
+    ) -> None:
+        self._settings = settings
+        self._bundles = bundles
+        self._health = health
+        self._metrics = metrics
+        self._ask_lags = lags
+        self._stages = {stage: metrics.stage_seconds.labels(stage) for stage in _STAGES}
+        self._outcomes = {name: metrics.records.labels(name) for name in ("event", "tombstone", "dead_letter")}
+        self._errors = {code: metrics.dead_letters.labels(code) for code in ErrorCode}
+        self._answers = AnswerMeter(metrics, bundles.classifier)
+        self._shadows: dict[str, ShadowScorer] = {}
+        self._lags: Lags = {}
+        self._unreported: Counter[str] = Counter()
+        self._next_lags = self._next_report = 0.0
+        show_bundles(metrics, bundles)
+        metrics.failing.read = self._failing
+        metrics.lag.read = lambda: [((topic, str(number)), lag) for (topic, number), lag in self._lags.items()]
+
+    def turn(self, ready: bool) -> None:
+        """The loop has gone round."""
+        self._health.turn(ready)
+        self._follow(self._bundles.classifier)
+        now = time.monotonic()
+        if now > self._next_lags:  # From this thread, since a client is not for sharing.
+            self._lags, self._next_lags = self._ask_lags(), now + _LAG_SECONDS
+        if self._unreported and now > self._next_report:
+            counts = ", ".join(f"{code} {count}" for code, count in self._unreported.most_common())
+            log.warning("New dead letters in %s: %s", self._settings.dead_letter_topic, counts)
+            self._unreported, self._next_report = Counter(), now + _REPORT_SECONDS
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._stages[stage].inc(time.perf_counter() - started)
+
+    def delivered(
+        self, batch: Sequence[Record], others: Counter[ErrorCode | None], classifier: Classifier, passes: Sequence[Pass]
+    ) -> None:
+        """`others` counts the records that gave no event: dead letters by their code, and tombstones under None."""
+        self._count_outcomes(len(batch), others)
+        self._observe_latency(batch)
+        self._follow(classifier)
+        for labelled in passes:
+            self._answers.count(labelled.verdicts)
+            for stage, seconds in labelled.seconds.items():
+                self._stages[stage].inc(seconds)
+            for shadow in self._shadows.values():
+                with self.timing("shadow"):
+                    shadow.score(labelled)
+
+    def _follow(self, classifier: Classifier) -> None:
+        """Also while idle, or the bundles that were replaced would stay in memory."""
+        if self._answers.classifier is not classifier:
+            self._answers = AnswerMeter(self._metrics, classifier)
+        self._shadows = {
+            task: known
+            if (known := self._shadows.get(task)) and known.candidate is candidate
+            else ShadowScorer(self._metrics, candidate, self._settings.assume_language, self._settings.batch_records)
+            for task, candidate in self._bundles.candidates.items()
+        }
+
+    def _count_outcomes(self, count: int, others: Counter[ErrorCode | None]) -> None:
+        self._metrics.batch_records.observe(count)
+        self._outcomes["event"].inc(count - others.total())
+        for code, found in others.items():
+            self._outcomes["dead_letter" if code else "tombstone"].inc(found)
+            if code:
+                self._errors[code].inc(found)
+                self._unreported[code] += found
+
+    def _observe_latency(self, batch: Sequence[Record]) -> None:
+        """Of a few records, evenly spread, that stand for the rest."""
+        sample = batch[:: (len(batch) - 1) // _LATENCY_SAMPLES + 1]
+        sent = np.array([record.timestamp for record in sample if record.timestamp > 0], np.float64) / 1000
+        self._metrics.latency.observe(np.maximum(time.time() - sent, 0), len(batch) / len(sample))
+
+    def _failing(self) -> Readings:
+        broken = {*self._bundles.problems.copy(), *((task, "shadow") for task, s in self._shadows.items() if s.failure)}
+        return [((task, role), (task, role) in broken) for task in self._bundles.wanted for role in ("live", "shadow")]
