@@ -1,0 +1,119 @@
+"""The image's steps, and then the commands of Compose's and Kubernetes' containers, all outside any container."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager, suppress
+
+import orjson
+import pytest
+
+from deploy.local_kafka import HOST, LocalKafka, free_ports
+from deploy.local_kafka import java as kafka_program
+from tests.conftest import unavailable
+from tests.support.deployment import DEPLOY, compose_services, kubernetes_objects, only, unprivileged
+from tests.support.image import Image, set_writable
+from tests.support.kafka import Topics, documents
+from worker.bundles.volume import Volume
+
+
+@pytest.fixture
+def python():
+    for candidate in (sys._base_executable, "/usr/bin/python3"):
+        with suppress(OSError, subprocess.CalledProcessError):
+            check = "import ensurepip, sys; assert sys.version_info >= (3, 11)"
+            subprocess.run([candidate, "-c", check], check=True, cwd="/", capture_output=True, **unprivileged())
+            return candidate
+    return unavailable("the image's steps need a Python 3.11 with venv that any user may run")
+
+
+@contextmanager
+def compose_kafka(service):
+    """Kafka's jars with the service's settings, as its image turns them into properties."""
+    ports = dict(zip(("19092", "9092", "9093"), free_ports(3), strict=True))
+
+    def on_loopback(text):
+        return re.sub(r"[\w.]*:(\d{4,5})\b", lambda address: f"{HOST}:{ports[address[1]]}", text)
+
+    variables = service["environment"].items()
+    settings = {name.removeprefix("KAFKA_").lower().replace("_", "."): on_loopback(value) for name, value in variables}
+    with LocalKafka(port=ports["9092"], settings=settings) as kafka:
+        arguments = map(on_loopback, service["healthcheck"]["test"][2:])
+        subprocess.run(kafka_program("org.apache.kafka.tools.TopicCommand", *arguments), check=True, timeout=90)
+        yield kafka.brokers, on_loopback
+
+
+def finish(container):
+    with container:
+        assert container.wait(200) == 0, container.logs()
+
+
+def compiled_files(folder):
+    return {path.name for path in folder.rglob("*.nbc")}
+
+
+@pytest.mark.timeout(900)
+def test_the_image_builds_and_every_container_does_its_job(tool, java, python, open_folder):
+    services, objects = compose_services(tool), kubernetes_objects(tool)
+    image = Image(DEPLOY / "Dockerfile", open_folder, python)
+    assert image.user != 0
+    bundles, (sample,) = image.root / "bundles", services["feeder"]["volumes"]
+    data = shutil.copytree(sample["source"], image.root / "data")
+
+    with compose_kafka(services["kafka"]) as (brokers, on_loopback), ExitStack() as running:
+        topics = Topics(brokers, "documents", 6)
+
+        def start(arguments, variables=None, **options):
+            local = {"TRIAGEM_HTTP_HOST": HOST, "TRIAGEM_HTTP_PORT": str(free_ports(1)[0])}
+            return running.enter_context(
+                image.start(image.entrypoint + arguments, local | (variables or {}), **options)
+            )
+
+        def service(name, **options):
+            variables = {key: on_loopback(value) for key, value in services[name]["environment"].items()}
+            return start(services[name]["command"], variables, **options)
+
+        def ready(worker, how):
+            started = time.monotonic()
+            worker.wait_for(lambda: worker.status("/readyz") == 200, 120)
+            print(f"Ready in {time.monotonic() - started:.1f} s {how}")
+            return worker
+
+        def labels(worker, count):
+            worker.wait_for(lambda: topics.committed("triagem") == count)
+            assert len(topics.events()) == count
+            worker.stop()
+
+        finish(service("trainer"))
+        set_writable(bundles, False)
+        worker = ready(service("worker"), "with the image's compiled code")
+        probe = [
+            part.replace(f":{image.port}/", f":{worker.port}/") for part in services["worker"]["healthcheck"]["test"]
+        ]
+        finish(image.start(probe[1:], {}))
+        finish(service("feeder"))
+        posts = len((data / "unseen.jsonl").read_bytes().splitlines())
+        labels(worker, posts)
+        assert compiled_files(open_folder / "tmp-2") == compiled_files(image.root / "opt" / "compiled") != set()
+
+        set_writable(bundles, True)
+        rows = map(orjson.loads, (data / "pt.jsonl").read_bytes().splitlines())
+        lines = [orjson.dumps({"text": row["text"], "label": row["topic"]}) for row in rows]
+        (data / "topic.jsonl").write_bytes(b"\n".join(lines))
+        job = only(objects, "CronJob")["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+        for container in job["initContainers"] + job["containers"]:
+            finish(start(container["args"]))
+        assert len(Volume(bundles).pointer("topic").history) == 2
+        set_writable(bundles, False)
+
+        # Harder than in its pod: nothing at all is writable, so it compiles for itself.
+        (container,) = only(objects, "Deployment")["spec"]["template"]["spec"]["containers"]
+        assert container["args"] == image.cmd
+        variables = only(objects, "ConfigMap")["data"] | {"TRIAGEM_BROKERS": brokers}
+        worker = ready(start(container["args"], variables, with_tmp=False), "with no cache")
+        for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
+            assert worker.status(container[kind]["httpGet"]["path"]) == 200
+        topics.send(documents(10))
+        labels(worker, posts + 10)

@@ -1,0 +1,84 @@
+"""The example indexer between a real worker and a real OpenSearch."""
+
+import os
+import shutil
+import sys
+import uuid
+from pathlib import Path
+
+import orjson
+import pytest
+
+from deploy.local_kafka import HOST, free_ports
+from tests.support.bundles import clone
+from tests.support.commands import Process, output_of
+from tests.support.deployment import ROOT, unprivileged
+from tests.support.http import fetch
+from tests.support.kafka import EN, PT, Topics
+from trainer.publishing import promote
+from worker.bundles.volume import Volume
+
+
+@pytest.fixture
+def opensearch(tool, open_folder):
+    """Yields its port. It refuses to run as root."""
+    program, (port, transport) = Path(tool("opensearch")), free_ports(2)
+    own, user = open_folder / "own", unprivileged()
+    (own / "config").mkdir(parents=True)
+    for folder in (own, own / "config") if user else ():
+        shutil.chown(folder, user["user"])
+    shutil.copy(program.resolve().parents[1] / "config" / "log4j2.properties", own / "config")
+    java = "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -javaagent:agent/opensearch-agent.jar"
+    (own / "config" / "jvm.options").write_text("\n".join([*java.split(), f"-Djava.io.tmpdir={own}"]))
+    settings = {"discovery.type": "single-node", "network.host": HOST, "http.port": port, "transport.port": transport}
+    settings |= {"path.data": str(own / "data"), "path.logs": str(own / "logs")}
+    settings["cluster.routing.allocation.disk.threshold_enabled"] = False
+    (own / "config" / "opensearch.yml").write_bytes(orjson.dumps(settings))
+    environment = {"PATH": os.defpath, "OPENSEARCH_PATH_CONF": str(own / "config"), "OPENSEARCH_TMPDIR": str(own)}
+    # conda-forge keeps the Java that it needs beside it.
+    if (own_java := program.parents[1] / "lib" / "jvm" / "bin" / "java").exists():
+        environment["OPENSEARCH_JAVA_HOME"] = str(own_java.parents[1])
+    with Process([program], open_folder / "log", environment, cwd=own, **user) as server:
+        server.wait_for(lambda: fetch(port, "/_cluster/health?wait_for_status=yellow").status == 200, 180)
+        yield port
+
+
+def test_the_index_ends_right_after_repeats_relabels_and_tombstones(workers, volume, kafka, opensearch, tmp_path):
+    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create()
+    old = {key: orjson.dumps({"id": key, "text": PT}) for key in ("kept", "updated", "emptied", "deleted", "restored")}
+    topics.send(
+        [*old.items(), (b"\xff" * 600, orjson.dumps({"id": "odd key", "text": EN}))], timestamp=1_790_000_000_000
+    )
+    newer = [("updated", orjson.dumps({"id": "updated", "text": EN})), ("emptied", b'{"id": "emptied", "text": ""}')]
+    topics.send([*newer, ("deleted", None), ("restored", None), ("restored", old["restored"])])
+    topics.wait_for_commit(11, workers.start(volume, topics, "--explain", "--copy-document"))
+
+    def search(query):
+        fetch(opensearch, "/documents/_refresh")
+        return [
+            hit["_source"] for hit in fetch(opensearch, "/documents/_search", {"query": query}).json()["hits"]["hits"]
+        ]
+
+    def indexed(group, count):
+        """Once an indexer of this group has committed that many records."""
+        command = [sys.executable, "-m", "deploy.indexer", f"http://{HOST}:{opensearch}/documents", "--group", group]
+        command += ["--brokers", topics.brokers, "--topic", topics.labelled]
+        with Process(command, tmp_path / "indexer.log", os.environ, cwd=ROOT) as indexer:
+            indexer.wait_for(lambda: topics.committed(group, topics.labelled) == count)
+            assert indexer.poll() is None, indexer.logs()
+        events = search({"term": {"deleted": False}})
+        return {event["id"]: [label["name"] for label in event["tasks"]["topic"]["labels"]] for event in events}
+
+    expected = {"kept": ["sport"], "updated": ["economy"], "emptied": [], "restored": ["sport"], "odd key": ["economy"]}
+    assert indexed(f"{topics.group}.first", 11) == expected
+    sure = [{"term": {"tasks.topic.labels.name": "sport"}}, {"range": {"tasks.topic.labels.score": {"gte": 0.3}}}]
+    for query in (sure[0], {"nested": {"path": "tasks.topic.labels", "query": {"bool": {"filter": sure}}}}):
+        assert {event["id"] for event in search(query)} == {"kept", "restored"}
+
+    # Another model labels the old records again, and a new group repeats every event before it comes to those.
+    promote(Volume(volume), "topic", {"pt": clone(volume, contrary=True)})
+    stretch = ["--since", "2026-09-21", "--until", "2026-09-22"]
+    output_of("relabel", "--bundles", volume, *topics.options(with_group=False), *stretch)
+    (renamed,) = topics.events()[-6]["tasks"]["topic"]["labels"]
+    assert renamed["name"] != "sport"
+    assert indexed(f"{topics.group}.second", 17) == expected | {"kept": [renamed["name"]]}
