@@ -4,7 +4,6 @@ name: triagem
 x-triagem: &triagem
   image: triagem
   pull_policy: never
-  build: {context: .., dockerfile: deploy/Dockerfile}
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -39,6 +38,8 @@ services:
 
   trainer:
     <<: *triagem
+    # The other services use the image that this one builds.
+    build: {context: .., dockerfile: deploy/Dockerfile}
     command: [train, /data/pt.jsonl, /data/en.jsonl, --task, topic, --label-field, topic]
     volumes: ["bundles:/bundles", "../triagem/demo/sample:/data:ro"]
 

@@ -28,7 +28,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     )
     own = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()]
     signature = inspect.Signature([*own, *(_option(name, field) for name, field in fields)])
-    call.__dict__["__signature__"] = signature
+    call.__name__, call.__dict__["__signature__"] = command.__name__, signature
     call.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     return call
 

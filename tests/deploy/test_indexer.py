@@ -27,7 +27,9 @@ def opensearch(tool, open_folder):
     (own / "config").mkdir(parents=True)
     for folder in (own, own / "config") if user else ():
         shutil.chown(folder, user["user"])
-    shutil.copy(program.resolve().parents[1] / "config" / "log4j2.properties", own / "config")
+    home = program.resolve().parents[1]
+    (home / "plugins").mkdir(exist_ok=True)  # It needs the empty folder, which conda-forge's package lacks.
+    shutil.copy(home / "config" / "log4j2.properties", own / "config")
     java = "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -javaagent:agent/opensearch-agent.jar"
     (own / "config" / "jvm.options").write_text("\n".join([*java.split(), f"-Djava.io.tmpdir={own}"]))
     settings = {"discovery.type": "single-node", "network.host": HOST, "http.port": port, "transport.port": transport}

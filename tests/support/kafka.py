@@ -99,11 +99,14 @@ class Topics:
     def events(self):
         return [orjson.loads(message.value()) for message in self.scan(self.labelled) if message.value()]
 
-    def committed(self, group=None, topic=None):
-        """How far the workers' group, or another, has committed, summed over the partitions."""
+    def offsets(self, group=None, topic=None):
+        """How far the workers' group, or another, has committed in each partition."""
         with self._consumer(group or self.group) as consumer:
             wanted = [TopicPartition(topic or self.raw, partition) for partition in range(self.partitions)]
-            return sum(max(found.offset, 0) for found in consumer.committed(wanted, 60))
+            return {found.partition: max(found.offset, 0) for found in consumer.committed(wanted, 60)}
+
+    def committed(self, group=None, topic=None):
+        return sum(self.offsets(group, topic).values())
 
     def wait_for_commit(self, count, worker):
         wait_until(lambda: worker.poll() is not None or self.committed() >= count)

@@ -49,7 +49,7 @@ class LiveBundles:
         for task in [DETECTOR_TASK, *self._tasks]:
             self._update_live(task)
         self.classifier = self._assemble()
-        self.checked = time.time()
+        self.checked = time.monotonic()
         release_scratch()
 
     def refresh(self) -> None:
@@ -61,7 +61,7 @@ class LiveBundles:
         if any(live_changes + shadow_changes):
             self.candidates = {task: self._candidate(task, shadow) for task, shadow in self._shadowing.items()}
             self._forget_unused()
-        self.checked = time.time()
+        self.checked = time.monotonic()
 
     @contextmanager
     def watching(self) -> Iterator[None]:

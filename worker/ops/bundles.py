@@ -14,7 +14,7 @@ def show_bundles(metrics: Metrics, bundles: LiveBundles) -> None:
             yield from (((task, language), model.usual) for language, model in models.items() if model.usual)
 
     metrics.bundles.read = lambda: _versions(bundles)
-    metrics.unchecked.read = lambda: [((), time.time() - bundles.checked)]
+    metrics.unchecked.read = lambda: [((), time.monotonic() - bundles.checked)]
     metrics.usual_unknown.read = lambda: [(model, seen.unknown_word_rate) for model, seen in usual()]
     metrics.usual_confidence.read = lambda: [(model, seen.confidence) for model, seen in usual()]
     metrics.usual_uncertain.read = lambda: [(model, seen.uncertain_share) for model, seen in usual()]

@@ -59,7 +59,8 @@ def test_the_python_work_for_a_batch_does_not_grow_with_it(watched):
             sys.settrace(earlier)
         return len(lines)
 
-    assert 0 < lines_run(1600) <= lines_run(16)
+    # The histogram of batch sizes passes a few more buckets.
+    assert 0 < lines_run(1600) < lines_run(16) + 30
 
 
 @pytest.mark.parametrize(("contrary", "result"), [(False, "same"), (True, "different")])

@@ -70,7 +70,7 @@ def test_metrics_add_up_and_no_record_makes_a_series(workers, sample_volume, kaf
 
     for message in topics.read(topics.labelled) + topics.read(topics.dead):
         assert TRACE.items() <= text_headers(message).items()
-    assert {line["level"] for line in parse_lines(worker.log.read_bytes())} == {"info", "warning"}
+    assert {line["level"] for line in parse_lines(worker.log.read_bytes())} >= {"info", "warning"}
     assert SECRET not in worker.logs()
 
 

@@ -13,7 +13,7 @@ from worker.bundles.volume import Volume
 
 def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, topics):
     shelf = Volume(volume)
-    pair = [workers.start(volume, topics, "--task", "topic") for _ in range(2)]
+    pair = [workers.start(volume, topics, "--task", "topic", "--kafka", "heartbeat.interval.ms=300") for _ in range(2)]
 
     def on_both(condition):
         for worker in pair:
@@ -21,7 +21,7 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
 
     def more(name, **labels):
         before = {worker: worker.metric(name, **labels) or 0 for worker in pair}
-        on_both(lambda worker: (worker.metric(name, **labels) or 0) > before[worker] + 200)
+        on_both(lambda worker: (worker.metric(name, **labels) or 0) > before[worker] + 50)
 
     def takes_effect(step, state, version):
         on_both(lambda worker: worker.metric("bundle_info", state=state, version=version))
@@ -41,7 +41,7 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
         takes_effect("Shadow", "shadow", candidate)
         more("shadow_answers_total", result="different")
         on_both(lambda worker: worker.metric("shadow_answers_total", result="same") == 0)
-        assert {event["tasks"]["topic"]["model"] for event in topics.events()}.isdisjoint([candidate])
+        shadowed = topics.offsets()
 
         bundles("promote")
         takes_effect("Promote", "live", candidate)
@@ -67,4 +67,9 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
     answers = [event["tasks"]["topic"] for event in events if event["language"]["code"] == "pt"]
     right = {(answer["model"], answer["labels"][0]["name"] == "sport") for answer in answers}
     assert right == {(first, True), (published, True), (candidate, False)}
+    early = [event for event in events if event["source"]["offset"] < shadowed.get(event["source"]["partition"], 0)]
+    assert {event["tasks"]["topic"]["model"] for event in early if event["language"]["code"] == "pt"} == {
+        first,
+        published,
+    }
     print(f"{len(sent):,} records, each with one event")

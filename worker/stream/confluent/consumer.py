@@ -1,5 +1,6 @@
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import confluent_kafka
@@ -146,7 +147,7 @@ class Consumer:
 
     def lags(self) -> Offsets:
         lags = {}
-        with attempt("tell the lag"):
+        with suppress(KafkaException):  # Whatever matters will come up in the next poll.
             for found in self._consumer.position(self._consumer.assignment()):
                 _, end = self._consumer.get_watermark_offsets(found, cached=True)
                 # A partition has no position until it gives a record. If none has any to give, it is at its end.
