@@ -99,6 +99,11 @@ def test_a_bundle_published_under_load_takes_over_between_batches(workers, volum
     assert delay < 5
 
 
+def best_guess(answer):
+    """As `evaluate` counts: an uncertain answer has its guess among the alternatives."""
+    return next((guess["name"] for guess in answer["labels"] + answer.get("alternatives", [])), None)
+
+
 def test_two_corpora_on_one_topic(workers, long_volume, topics, corpora, tmp_path):
     wanted = {"pt": read_rows(corpora, "port10", "test"), "en": read_rows(corpora, "newsgroups_bydate", "test")}
     rows = sorted(wanted["pt"] + wanted["en"], key=lambda row: row["text"][-9::-1][:40])
@@ -116,8 +121,8 @@ def test_two_corpora_on_one_topic(workers, long_volume, topics, corpora, tmp_pat
     for language, least in (("pt", 0.895), ("en", 0.855)):
         pairs = [(by_id[row["id"]], row["label"]) for row in wanted[language]]
         routed = sum(event["language"]["code"] == language for event, _ in pairs) / len(pairs)
-        right = sum([n["name"] for n in e["tasks"]["topic"]["labels"]] == [label] for e, label in pairs) / len(pairs)
-        print(f"{language}: {len(pairs):,} documents, {routed:.2%} in the right language, {right:.2%} labelled right")
+        right = sum(best_guess(event["tasks"]["topic"]) == label for event, label in pairs) / len(pairs)
+        print(f"{language}: {len(pairs):,} documents, {routed:.2%} in the right language, {right:.2%} guessed right")
         assert routed >= 0.995
         assert right >= least
 
