@@ -163,6 +163,8 @@ class LocalKafka:
             yield f"{internal}.num.partitions", 1
         yield "transaction.state.log.min.isr", in_sync
         yield "share.coordinator.state.topic.min.isr", in_sync
+        # Or a record stamped with an old time would be deleted at the next check, the first of which comes in 30 s.
+        yield "log.retention.ms", -1
         # As in production, a mistyped topic is an error.
         yield "auto.create.topics.enable", "false"
         # Short waits and sessions, so that rebalances and evictions take seconds.
