@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from schemas.errors import TriagemError
 from schemas.manifest import DecisionSettings, Usual
 from schemas.training import TrainingSettings
+from trainer.data.corpus import SHORT_SHARE
 from trainer.files.columns import spelling_key
 from trainer.validation import Trial
 from worker.compiled import Floats, Positions
@@ -18,8 +19,8 @@ from worker.models.decision import NO_GUESS, Decider, Decisions
 
 # The share of documents like the training ones that may be taken for unlike them.
 _UNFAMILIAR_SHARE = 0.025
-# A document is unusually short at half the length that all but this share reach.
-_SHORT_SHARE = 0.05
+# Beside long texts, one is unusually short under this part of the length that nearly all of them reach.
+_SHORT_PART = 0.75
 _LEAF_SCORE = 0.5
 _THRESHOLDS = np.linspace(0.1, 0.7, 25)
 # How many examples it takes to move a label's threshold halfway from that of all to its own.
@@ -39,7 +40,7 @@ def fit_decision(trial: Trial, settings: TrainingSettings) -> DecisionSettings:
         multi_label=held_out.multi_label,
         # Whatever the training data's own spread, a text that is nearer to it than to general text is not unlike it.
         least_familiarity=min(np.quantile(coverage.familiarity, _UNFAMILIAR_SHARE, method="lower") - 1e-6, 0),
-        usual_words=int(np.quantile(coverage.words, _SHORT_SHARE) / 2),
+        usual_words=0 if held_out.has_short_texts else int(np.quantile(coverage.words, SHORT_SHARE) * _SHORT_PART),
         none_label=settings.none_label if held_out.multi_label else next(iter(none), None),
         learnt_none=held_out.multi_label and not held_out.memberships.getnnz(axis=1).all(),
         separator=settings.hierarchy,

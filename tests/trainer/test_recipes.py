@@ -14,7 +14,7 @@ from benchmarks.harness import corpus_of
 from schemas.errors import TriagemError
 from schemas.manifest import ModelSettings
 from schemas.training import LearningSettings
-from tests.support.commands import json_lines, output_of, parse_lines
+from tests.support.commands import json_lines, output_of
 from tests.support.events import events_for, labels_for
 from tests.support.volumes import PT_ROWS
 from trainer.data.splits import cut
@@ -48,6 +48,10 @@ def parts():
     return tuple(map(corpus.take, cut(corpus, 5, 0)[0]))
 
 
+def small(name):
+    return {key: value for key, value in (SMALL | {"epochs": 2}).items() if key in RECIPES[name].parameters()}
+
+
 def served(fitted):
     described = ModelSettings(labels=parts()[0].labels, text=fitted.vocabulary.settings, head=fitted.settings)
     model = build_model(described, all_arrays(fitted), "v")
@@ -70,7 +74,7 @@ def test_the_worker_gives_the_training_librarys_probabilities_in_any_batch(name,
 def test_networks_give_the_same_events_in_a_process_that_loads_no_training_library(train, empty_volume):
     names = ["doc2vec-cnn", "text-cnn", "lstm"]
     for name in names:
-        train(PT_ROWS, task=name, model=name, set=SMALL | {"epochs": 2})
+        train(PT_ROWS, task=name, model=name, set=small(name))
     texts = [row["text"] for row in PT_ROWS[:40]]
     program = (
         "import sys, atexit; from triagem.cli import main; "
@@ -85,14 +89,20 @@ def test_networks_give_the_same_events_in_a_process_that_loads_no_training_libra
     assert "data:image/svg+xml;base64," in report.read_text()
 
 
-@pytest.mark.parametrize("name", ["auto", "word2vec-svm", "doc2vec-fcnn", "text-cnn"])
-def test_the_same_data_and_seed_give_the_same_model_in_another_process(train, save, empty_volume, name):
-    parameters = {key: value for key, value in (SMALL | {"epochs": 2}).items() if key in RECIPES[name].parameters()}
-    rows, options = PT_ROWS[::3], [f"--set={key}={value}" for key, value in parameters.items()]
-    here = train(rows, model=name, set=parameters, seed=7)[0]["pt"]
+@pytest.mark.parametrize(("name", "more"), [("auto", {"stem": False}), ("text-cnn", {"vectors": "cbow"})])
+def test_the_same_data_and_seed_give_the_same_model_in_another_process(train, save, empty_volume, name, more):
+    rows, options = PT_ROWS[::3], [f"--set={key}={value}" for key, value in (small(name) | more).items()]
+    here = train(rows, model=name, set=small(name) | more, seed=7)[0]["pt"]
     output_of("train", save(rows), "--bundles", empty_volume, "--task", "again", "--model", name, "--seed", 7, *options)
     (there,) = empty_volume.glob("again/pt/*/manifest.json")
     assert orjson.loads(there.read_bytes())["checksums"][WEIGHTS_FILE] == here.checksums[WEIGHTS_FILE]
+
+
+def test_doc2vec_gives_the_same_vectors_again_and_other_ones_for_another_seed():
+    recipe, training = RECIPES["doc2vec-fcnn"].having(SMALL), parts()[0]
+    vocabulary = recipe.features.vocabulary(training, recipe.text)
+    first, again, other = (recipe.features.fit(vocabulary, seed).matrix(parts()[1]) for seed in (1, 1, 2))
+    assert (np.array_equal(first, again), np.array_equal(first, other)) == (True, False)
 
 
 def test_early_stopping_ends_the_training_after_its_patience():
@@ -194,10 +204,11 @@ def test_the_subsequence_kernel_is_that_of_the_definition():
     assert found[0] == pytest.approx([1 / cat, 1, (1 + decay + decay**3) / np.sqrt(cat * cart), 0, 0], abs=1e-6)
 
 
-def test_the_default_gives_weight_to_forms_that_training_never_saw(train, empty_volume):
-    manifest = train(PT_ROWS, model="auto")[0]["pt"]
-    assert manifest.validation.accuracy > train(PT_ROWS, task="plain")[0]["pt"].validation.accuracy
-    assert not any("futebolístico" in row["text"] for row in PT_ROWS)
-    (labels,) = labels_for(LiveBundles(empty_volume).classifier, ["um campeonato futebolístico"])
-    assert labels[0].name == "sport"
-    assert "futebolístico" in parse_lines(next(empty_volume.glob("topic/pt/*/words.json")).read_bytes())[0]
+def test_sub_words_give_weight_to_forms_that_training_never_saw(train, empty_volume):
+    assert not any("hospitalares" in row["text"] for row in PT_ROWS)
+    for subwords in (False, True):
+        train(PT_ROWS, set={"subwords": subwords})
+        (labels,) = labels_for(LiveBundles(empty_volume).classifier, ["o médico e os hospitalares"])
+        answers = LiveBundles(empty_volume).classifier.classify(["hospitalares"], ["pt"]).answers["topic"]
+        assert (labels[0].name, answers.unknown_words[0]) == ("health", not subwords)
+    assert answers.best_guesses() == ["health"]

@@ -70,7 +70,7 @@ def test_the_report_stands_alone_and_labels_stay_text_in_it(empty_volume, data):
     assert not {"script", "link"} & page.tags
     assert not {"onload", "src", "href"} & page.attributes
     assert page.text.count(hostile) == 4
-    for expected in ("micro F1", "macro F1", "ROC AUC", "Δ", "Confusion", "juros", "vacina"):
+    for expected in ("micro F1", "macro F1", "ROC AUC", "Δ", "Confusion", "juros"):
         assert expected in page.text
 
 

@@ -21,6 +21,7 @@ from worker.text.tokens import Tokens
 # A class with a smaller share of its rows here belongs to another language's taxonomy.
 _FOREIGN_CLASS_SHARE = 0.01
 _MAX_CLASSES = 5000
+_SHORT_TOKENS, SHORT_SHARE = 30, 0.05
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class Corpus:
     @property
     def lengths(self) -> Positions:
         return self.source.tokens.lengths(self.documents)
+
+    @property
+    def has_short_texts(self) -> bool:
+        """Enough of them to learn, and to validate, how far a few words can be trusted."""
+        return bool(np.quantile(self.lengths, SHORT_SHARE) < _SHORT_TOKENS)
 
     @property
     def label_counts(self) -> Positions:

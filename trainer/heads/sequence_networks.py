@@ -24,7 +24,9 @@ _SPREAD = 0.1
 
 
 class _Sequential(Network):
-    embeddings: Literal["random", "frozen", "tuned", "two-channel"] = "tuned"
+    embeddings: Literal["random", "frozen", "tuned", "two-channel"] | None = Field(
+        None, description="By default tuned if `vectors` is set. Else random: a small corpus's own vectors do harm."
+    )
     embedding_dropout: Rate = 0.2
     max_words: Size = 200
     layers: Sizes = ()
@@ -59,7 +61,7 @@ class _Sequential(Network):
         """The input, its embeddings with zeros for padding, and what gives the table after training."""
         table = np.pad(vectors.projection, [(1, 0), (0, 0)])
         table *= _SPREAD / (table[table.any(axis=1)].std() or 1)
-        tuned = {"frozen": [False], "two-channel": [False, True]}.get(self.embeddings, [True])
+        tuned = {"frozen": [False], "two-channel": [False, True]}.get(self.embeddings or "", [True])
         channels = [keras.layers.Embedding(*table.shape, weights=[table], trainable=own) for own in tuned]
         source = keras.Input((None,), dtype="int32")
         embedded = keras.ops.concatenate([channel(source) for channel in channels], axis=2)

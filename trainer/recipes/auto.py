@@ -49,8 +49,8 @@ _SEARCH_ROWS, _SEARCH_TOKENS = 20_000, 4_000_000
 _FURTHER_WORK, _SUBWORD_WORK, _SUBWORD_TOKENS = 400_000_000, 8_000_000, 2_000_000
 # The search takes as many folds as this much work allows, and at least one.
 _SEARCH_WORK = 150_000_000
-# What is dearer to serve must win by this much.
-_WORTH_PAYING_FOR = 0.002
+# What is dearer to serve must win by a margin. It grows with the texts' length, as the model's share of the cost does.
+_LEAST_MARGIN, _MARGIN_PER_TOKEN, _MOST_MARGIN = 0.002, 2e-5, 0.005
 _LEAST_SHARE = 0.03
 # As long as ten rare words.
 _PIVOT = 25
@@ -91,18 +91,21 @@ class Auto(Composed):
         small = [Split(at_most(own.training, rows, seed), at_most(own.held_out, rows // 2 + 1, seed)) for own in splits]
         work = len(small[0].training) * corpus.lengths.mean() * len(corpus.labels)
         search = _Search(corpus, small[: max(int(_SEARCH_WORK / work), 1)], seed, advance)
-        readings = [search.blend(text, _QUICK) for text in self._texts()]
+        margin = float(np.clip(corpus.lengths.mean() * _MARGIN_PER_TOKEN, _LEAST_MARGIN, _MOST_MARGIN))
+        readings = [search.blend(text, _QUICK) for text in self._texts(_PIVOT * corpus.has_short_texts)]
         if self.fixed.stem is None and "+".join(corpus.lexicon.languages) in STEMMERS:
-            readings.append(search.blend(_cheapest_good(readings).blend.text.model_copy(update={"stem": True}), _QUICK))
-        finals = search.blends(_cheapest_good(readings).blend.text, self._member_lists(corpus))
+            readings.append(
+                search.blend(_cheapest_good(readings, margin).blend.text.model_copy(update={"stem": True}), _QUICK)
+            )
+        finals = search.blends(_cheapest_good(readings, margin).blend.text, self._member_lists(corpus))
         attempts = [Attempt(describe(own.blend), own.scores) for own in [*readings, *finals]]
         return _cheapest_good(finals).blend, list({attempt.description: attempt for attempt in attempts}.values())
 
-    def _texts(self) -> list[Text]:
+    def _texts(self, pivot: float) -> list[Text]:
         """Cheapest to serve first."""
         fixed = self.fixed.model_dump(include=set(Text.model_fields), exclude_none=True)
         ways: list[dict[str, Any]] = [
-            {"ngrams": ngrams, "stopwords": stopwords, "symbols": stopwords == "keep", "pivot": _PIVOT}
+            {"ngrams": ngrams, "stopwords": stopwords, "symbols": stopwords == "keep", "pivot": pivot}
             for ngrams in (1, 2)
             for stopwords in ("drop", "keep")
         ]
@@ -131,9 +134,9 @@ def describe(blend: Blend) -> str:
     return f"{', '.join(reading)}: {' + '.join(member.name for member in blend.members)}"
 
 
-def _cheapest_good(candidates: Sequence[_Candidate]) -> _Candidate:
+def _cheapest_good(candidates: Sequence[_Candidate], margin: float = _LEAST_MARGIN) -> _Candidate:
     best = max(candidate.worth for candidate in candidates)
-    return next(candidate for candidate in candidates if candidate.worth > best - _WORTH_PAYING_FOR)
+    return next(candidate for candidate in candidates if candidate.worth > best - margin)
 
 
 class _Search:

@@ -76,7 +76,8 @@ class Recipe(Composed):
 
     def _vectors(self, vocabulary: Vocabulary, seed: int) -> TermVectors:
         parameters = self.parameters()
-        if parameters.get("embeddings") != "random":
+        by_default = "tuned" if "vectors" in self.features.model_fields_set else "random"
+        if (parameters.get("embeddings", "none") or by_default) != "random":
             return self.features.fit(vocabulary, seed)
         shape = len(vocabulary), parameters["dimensions"]
         return TermVectors(vocabulary, np.random.default_rng(seed).standard_normal(shape, np.float32))

@@ -14,7 +14,7 @@ Flags = NDArray[np.bool_]
 
 NO_GUESS = -1
 # A few words can sway a model that has only seen long texts, so its scores on them run high.
-_SCORE_FOR_FEW_WORDS = 0.9
+_SCORE_FOR_FEW_WORDS = 0.8
 _CONFIDENT_NONE = 0.5
 
 
