@@ -1,5 +1,7 @@
 """What is stored on the volume. A released format must open in every later release."""
 
+import hashlib
+import json
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
@@ -103,6 +105,11 @@ class ModelSettings(Stored):
     decision: DecisionSettings = DecisionSettings()
     usual: Usual | None = None
 
+    def digest(self) -> str:
+        """Only of what was stored, so that a field that a later release adds does not change it."""
+        stored = self.model_dump(include=set(ModelSettings.model_fields), exclude_unset=True)
+        return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
+
 
 class ModelManifest(ModelSettings, Manifest):
     task: TaskName
@@ -115,3 +122,8 @@ class ModelManifest(ModelSettings, Manifest):
     holdout: Scores | None = None
     borrowed_from: LanguageCode | None = Field(None, description="The language of its training rows, if another.")
     refusal: str | None = Field(None, description="Why training did not make it live, though asked to.")
+    settings_checksum: str | None = Field(None, description="So that labels and thresholds cannot change unseen.")
+
+    def sealed(self) -> "ModelManifest":
+        as_stored = ModelManifest.model_validate_json(self.model_dump_json())
+        return as_stored.model_copy(update={"settings_checksum": as_stored.digest()})

@@ -66,7 +66,7 @@ def store_model(volume: Volume, finished: Finished, facts: Mapping[str, Any]) ->
         validation=finished.validation.scores,
     )
     files[REPORT_FILE] = report_page(manifest, finished).encode()
-    manifest = manifest.model_copy(update={"checksums": checksums(files)})
+    manifest = manifest.model_copy(update={"checksums": checksums(files)}).sealed()
     folder = volume.bundle(manifest.task, manifest.language, manifest.version)
     store(folder, manifest, files)
     load_model(folder)  # What a worker could not open must never be pointed at.

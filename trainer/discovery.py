@@ -22,7 +22,7 @@ from worker.compiled import Positions
 from worker.decoding import DocumentReader
 from worker.models.answers import UNCERTAIN
 from worker.models.decision import NO_GUESS
-from worker.records import BadRecordError, Record
+from worker.records import Record
 from worker.text.headers import without_headers
 from worker.text.tokens import tokenize
 
@@ -77,16 +77,11 @@ def _unclaimed(
     classifier, reader = LiveBundles(settings.bundles, [settings.task]).classifier, DocumentReader(settings)
     count, refused, first = 0, 0, ""
     for records in batches:
-        ids, texts, stated = [], [], []
-        for record in records:
-            try:
-                if record.value is not None:
-                    text, own_id = reader.text(fields := reader.parse(record)), reader.id(fields, record)
-                    ids.append(own_id)
-                    texts.append(text)
-                    stated.append(settings.language or reader.language(fields))
-            except BadRecordError as problem:
-                refused, first = refused + 1, first or f"at {record.offset}: {problem}"
+        ids, texts, fields, others = reader.read(records, keep_fields=True)
+        stated = [settings.language or reader.language(own) for own in fields]
+        for position, problem in others.items():
+            if problem:
+                refused, first = refused + 1, first or f"at {records[position].offset}: {problem}"
         verdicts, count = classifier.classify(texts, stated), count + len(texts)
         answers = verdicts.answers[settings.task]
         weak = (answers.best != NO_GUESS) & (answers.scores[:, 0] < _CLAIM)

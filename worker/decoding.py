@@ -3,16 +3,17 @@
 import codecs
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import methodcaller
-from typing import Any
+from itertools import repeat
+from operator import is_, length_hint, methodcaller
+from typing import Any, NamedTuple
 
 import orjson
 
 from schemas.events import ErrorCode
 from schemas.settings import FieldSettings
-from worker.records import UNREADABLE_HEADERS, BadRecordError, Record
+from worker.records import UNREADABLE_HEADERS, BadRecordError, Record, columns
 
 Fields = dict[str, Any]
 
@@ -92,6 +93,15 @@ def _explain(value: bytes, error: orjson.JSONDecodeError) -> BadRecordError:
     return BadRecordError(ErrorCode.INVALID_JSON, f"the value is not JSON: {error.msg} at character {error.pos}")
 
 
+class Documents(NamedTuple):
+    """A batch's documents, in order. `others` has the positions of its other records: why, or None for a tombstone."""
+
+    ids: list[str]
+    texts: list[str]
+    fields: list[Fields]
+    others: dict[int, BadRecordError | None]
+
+
 class DocumentReader:
     def __init__(self, settings: FieldSettings, plain_text: bool = False) -> None:
         self._plain_field = settings.text_field[0] if plain_text else None
@@ -99,6 +109,53 @@ class DocumentReader:
         self._text_fields = [(path, field_getter(path)) for path in [settings.title_field, *settings.text_field]]
         self._id_field = settings.id_field
         self._get_id = field_getter(settings.id_field)
+        names = settings.id_field, settings.title_field, *settings.text_field
+        self._plain_names = names if len(names) == 3 and "." not in "".join(names) and not plain_text else None
+
+    def read(self, records: Sequence[Record], keep_fields: bool = False) -> Documents:
+        """The usual record, with a text and an id at the top of its JSON, takes a short cut."""
+        found, batch = Documents([], [], [], {}), columns(records, Record)
+        ids, texts, loads = found.ids, found.texts, orjson.loads
+        unusual = max(map(length_hint, batch.value), default=0) > MAX_RECORD_BYTES
+        unusual = unusual or not self._plain_names or any(map(is_, batch.headers, repeat(UNREADABLE_HEADERS)))
+        id_name, title_name, text_name = self._plain_names or ("", "", "")
+        own_id: Any
+        for value in [None] * len(records) if unusual else batch.value:
+            try:
+                fields = loads(value) if value else {}
+                text, own_id, title = fields[text_name], fields.get(id_name), fields.get(title_name)
+                if title is not None:
+                    text = "\n".join((title, text))
+                if type(own_id) is not str or not own_id:
+                    own_id = (
+                        str(own_id) if type(own_id) is int else self.id(fields, records[len(ids) + len(found.others)])
+                    )
+            except (ValueError, TypeError, KeyError, BadRecordError):
+                text = None
+            if type(text) is str:
+                ids.append(own_id)
+                texts.append(text)
+                if keep_fields:
+                    found.fields.append(fields)
+            else:
+                self._read_any(records, found, keep_fields)
+        return found
+
+    def _read_any(self, records: Sequence[Record], found: Documents, keep_fields: bool) -> None:
+        record = records[position := len(found.ids) + len(found.others)]
+        if record.value is None and record.key:
+            found.others[position] = None
+            return
+        try:
+            fields = self.parse(record)
+            text, own_id = self.text(fields), self.id(fields, record)
+        except BadRecordError as problem:
+            # A copy: the tracebacks of the original would keep this frame, and so the batch, alive in a cycle.
+            found.others[position] = BadRecordError(problem.code, str(problem))
+            return
+        found.ids.append(own_id)
+        found.texts.append(text)
+        found.fields.extend([fields] * keep_fields)
 
     def parse(self, record: Record) -> Fields:
         value = record.value

@@ -1,6 +1,6 @@
 """Verdicts to events. Whatever does not depend on the document is turned into JSON once, and the pieces are joined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from schemas.events import SCHEMA_VERSION
 from worker.compiled import Floats
-from worker.models.answers import OK, STATUSES, Answers
+from worker.models.answers import STATUSES, Answers
 from worker.models.classifier import Classifier, Verdicts
 from worker.models.decision import NO_GUESS
-from worker.records import Record
+from worker.records import Record, columns, runs
 
 Pieces = NDArray[np.object_]
 
@@ -23,65 +23,90 @@ def _pieces(parts: Iterable[bytes]) -> Pieces:
     return np.array(list(parts), object)
 
 
-# Not from orjson, whose every result keeps a buffer of kilobytes.
-_FRACTIONS = _pieces(b"%r" % (step / _STEPS) for step in range(_STEPS + 1))
-_UNANSWERED = _pieces(orjson.dumps({"status": status, "labels": [], "model": None}) for status in STATUSES)
-_OPENINGS = _pieces([b'{"status":"uncertain","labels":[', b'{"status":"ok","labels":['])
-_JOINTS = _pieces([b"", b",", b'],"alternatives":['])
+# Not from orjson, whose every result keeps a buffer of kilobytes. The last is for no score at all.
+_FRACTIONS = _pieces([*(b"%r" % (step / _STEPS) for step in range(_STEPS + 1)), b""])
+_ALTERNATIVES = b'],"alternatives":['
+_OPENING = b'{"schema_version":%d,"id":' % SCHEMA_VERSION
 
 
-def _fractions(scores: Floats) -> Pieces:
-    fractions: Pieces = _FRACTIONS[np.rint(scores * _STEPS).astype(np.int64)]
+def _fractions(scores: Floats, shown: Any = True) -> Pieces:
+    fractions: Pieces = _FRACTIONS[np.where(shown, np.rint(scores * _STEPS).astype(np.int64), -1)]
     return fractions
 
 
-class _AnswerEncoder:
-    def __init__(self, classifier: Classifier, task: str) -> None:
-        choices = classifier.choices[task]
-        self._names = _pieces(b'{"name":%b,"score":' % orjson.dumps(name) for _, name in choices)
-        self._endings = _pieces(b'],"model":%b}' % orjson.dumps(model.version) for model, _ in choices)
+def _each_as_json(values: Sequence[str | int]) -> list[bytes]:
+    """In one call. JSON has no line break of its own."""
+    return orjson.dumps(values, option=orjson.OPT_INDENT_2)[4:-2].split(b",\n  ")
 
-    def encode(self, answers: Answers) -> list[bytes]:
-        encoded = _OPENINGS[(answers.statuses == OK).astype(np.int64)]
+
+class _AnswerEncoder:
+    """Each table has a last entry for `NO_GUESS`."""
+
+    def __init__(self, classifier: Classifier, task: str, before: bytes) -> None:
+        choices, opening = classifier.choices[task], b'%b%b:{"status":' % (before, orjson.dumps(task))
+        names = [b'{"name":%b,"score":' % orjson.dumps(name) for _, name in choices]
+        starts = [b'%b"%b","labels":[' % (opening, status.encode()) for status in STATUSES]
+        versions = [*(orjson.dumps(model.version) for model, _ in choices), b"null"]
+        # By status, and by whether the first guess is an alternative.
+        self._firsts = np.array(
+            [
+                [[*(start + joint + name for name in names), start] for joint in (b"", _ALTERNATIVES)]
+                for start in starts
+            ],
+            object,
+        )
+        # By whether the guess is the first alternative.
+        self._laters = np.array(
+            [[*(b"}" + joint + name for name in names), b""] for joint in (b",", _ALTERNATIVES)], object
+        )
+        # By whether there is a guess to close.
+        self._endings = np.array([[b'%b],"model":%b}' % (end, own) for own in versions] for end in (b"", b"}")], object)
+
+    def pieces(self, answers: Answers) -> Iterator[Pieces]:
         for rank, guesses in enumerate(answers.guesses.T):
-            rows = np.flatnonzero(guesses != NO_GUESS)
-            joints = _JOINTS[np.where(answers.given[rows] == rank, 2, rank > 0)]
-            labels = joints + self._names[guesses[rows]] + _fractions(answers.scores[rows, rank])
+            shown, turning = guesses != NO_GUESS, (answers.given == rank).view(np.uint8)
+            yield self._laters[turning, guesses] if rank else self._firsts[answers.statuses, turning, guesses]
+            yield _fractions(answers.scores[:, rank], shown)
             if answers.explanations is not None:
-                labels += b',"words":' + answers.explanations[rows, rank]
-            encoded[rows] += labels + b"}"
-        answered = encoded + self._endings[answers.best]
-        return list(np.where(answers.best == NO_GUESS, _UNANSWERED[answers.statuses], answered).tolist())
+                yield np.where(shown, answers.explanations[:, rank], _FRACTIONS[-1:])
+        yield self._endings[(answers.guesses[:, 0] != NO_GUESS).view(np.uint8), answers.best]
 
 
 class EventEncoder:
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
-        self._codes = _pieces(map(orjson.dumps, classifier.detector.codes))
-        self._tasks = {task: _AnswerEncoder(classifier, task) for task in classifier.tasks}
-        tasks = b",".join(orjson.dumps(task).replace(b"%", b"%%") + b":%b" for task in classifier.tasks)
-        self._template = (
-            b'{"schema_version":%d,' % SCHEMA_VERSION
-            + b'"id":%b,"language":{"code":%b,"confidence":%b},"tasks":{'
-            + tasks
-            + b'},"source":{"topic":%b,"partition":%d,"offset":%d}}'
+        self._languages = _pieces(
+            b',"language":{"code":"%b","confidence":' % code.encode() for code in classifier.detector.codes
         )
+        self._tasks = {
+            task: _AnswerEncoder(classifier, task, b"," if number else b'},"tasks":{')
+            for number, task in enumerate(classifier.tasks)
+        }
 
     def encode(self, ids: Sequence[str], records: Sequence[Record], verdicts: Verdicts) -> list[bytes]:
+        """All the batch's pieces are joined at once, with a line break after each event, and then cut apart."""
         if not records:
             return []
-        topics, partitions, offsets, *_ = zip(*records, strict=True)
-        quoted = {topic: orjson.dumps(topic) for topic in set(topics)}
-        columns: list[Iterable[Any]] = [
-            map(orjson.dumps, ids),
-            self._codes[verdicts.languages].tolist(),
-            _fractions(verdicts.confidences).tolist(),
-            *(encoder.encode(verdicts.answers[task]) for task, encoder in self._tasks.items()),
-            map(quoted.get, topics),
-            partitions,
-            offsets,
-        ]
-        return list(map(self._template.__mod__, zip(*columns, strict=True)))
+        batch = columns(records, Record)
+        pieces: list[Any] = [_each_as_json(ids), self._languages[verdicts.languages], _fractions(verdicts.confidences)]
+        for task, encoder in self._tasks.items():
+            pieces += encoder.pieces(verdicts.answers[task])
+        pieces += [_sources(records), _each_as_json(batch.offset)]
+        joined = [b"}}\n" + _OPENING] * (len(ids) * (len(pieces) + 1))
+        for place, own in enumerate(pieces, 1):
+            joined[place :: len(pieces) + 1] = own if isinstance(own, list) else own.tolist()
+        joined[0] = _OPENING
+        joined.append(b"}}")
+        return b"".join(joined).split(b"\n")
+
+
+def _sources(records: Sequence[Record]) -> list[bytes]:
+    pieces = []
+    for (topic, partition), start, stop in runs(records):
+        pieces += [b'},"source":{"topic":%b,"partition":%d,"offset":' % (orjson.dumps(topic), partition)] * (
+            stop - start
+        )
+    return pieces
 
 
 def with_document(event: bytes, document: bytes) -> bytes:

@@ -2,8 +2,9 @@
 
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
@@ -12,7 +13,7 @@ from worker.copying import Copier
 from worker.decoding import DocumentReader
 from worker.encoding import EventEncoder, with_document
 from worker.models.classifier import Classifier, Verdicts
-from worker.records import BadRecordError, Record
+from worker.records import BadRecordError, Columns, Record, columns
 
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
 Outcome = tuple[str, bytes] | BadRecordError | None
@@ -70,41 +71,31 @@ class Pipeline:
 
     def _label_together(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
         started = time.perf_counter()
-        outcomes: list[Outcome] = [None] * len(records)
-        positions, ids, texts, documents = [], [], [], []
-        reader, keeps_fields = self._reader, bool(self._copier or self._settings.language_field)
-        for position, record in enumerate(records):
-            if record.value is None and record.key:
-                continue
-            try:
-                fields = reader.parse(record)
-                text, document_id = reader.text(fields), reader.id(fields, record)
-            except BadRecordError as problem:
-                # A copy: the tracebacks of the original would keep this frame, and so the batch, alive in a cycle.
-                outcomes[position] = BadRecordError(problem.code, str(problem))
-            else:
-                positions.append(position)
-                ids.append(document_id)
-                texts.append(text)
-                if keeps_fields:
-                    documents.append(fields)
-
+        ids, texts, documents, others = self._reader.read(records, bool(self._copier or self._settings.language_field))
         if self._encoder is None or self._encoder.classifier is not classifier:
             self._encoder = EventEncoder(classifier)
-        stated = list(map(reader.language, documents)) if self._settings.language_field else []
+        stated = list(map(self._reader.language, documents)) if self._settings.language_field else []
         decoded = time.perf_counter()
         verdicts = classifier.classify(texts, stated, self._settings.assume_language)
         classified = time.perf_counter()
-        sources = [records[position] for position in positions]
+        sources = _without(records, others)
         events = self._encoder.encode(ids, sources, verdicts)
         if self._copier:
-            values = [None if self._plain_text else record.value for record in sources]
+            values = [None] * len(ids) if self._plain_text else columns(sources, Record).value
             events = list(map(with_document, events, map(self._copier.copy, documents, values)))
-        for position, outcome in zip(positions, zip(ids, events, strict=True), strict=True):
-            outcomes[position] = outcome
+        outcomes: list[Outcome] = list(zip(ids, events, strict=True))
+        for position, outcome in others.items():
+            outcomes.insert(position, outcome)
         seconds = {"decode": decoded - started, "classify": classified - decoded}
         passes.append(Pass(texts, stated, verdicts, seconds | {"encode": time.perf_counter() - classified}))
         return outcomes
+
+
+def _without(records: Sequence[Record], positions: Collection[int]) -> Sequence[Record]:
+    if not positions:
+        return records
+    kept = [position not in positions for position in range(len(records))]
+    return Columns(Record, *(list(compress(own, kept)) for own in columns(records, Record)))
 
 
 def _require_working(classifier: Classifier) -> None:

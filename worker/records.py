@@ -1,7 +1,10 @@
 """Records as the pipeline sees them, whichever client or file they come from."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import accumulate, groupby, starmap
+from operator import length_hint
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from schemas.events import ErrorCode
 
@@ -31,6 +34,49 @@ class Message(NamedTuple):
     timestamp: int = NO_TIMESTAMP
 
 
+Row = TypeVar("Row", Record, Message)
+
+
+class Columns(Sequence[Row], Generic[Row]):
+    """Rows that are kept as a list for each field, since making a tuple for each costs as much as classifying it."""
+
+    def __init__(self, kind: type[Row], *lists: Sequence[Any]) -> None:
+        self._kind: type[Row] = kind
+        self.lists = lists
+
+    def __len__(self) -> int:
+        return len(self.lists[0])
+
+    def __iter__(self) -> Iterator[Row]:
+        return starmap(self._kind, zip(*self.lists, strict=True))
+
+    @overload
+    def __getitem__(self, at: int) -> Row: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> "Columns[Row]": ...
+
+    def __getitem__(self, at: int | slice) -> "Row | Columns[Row]":
+        parts: list[Any] = [own[at] for own in self.lists]
+        return Columns(self._kind, *parts) if isinstance(at, slice) else self._kind(*parts)
+
+
+def columns(rows: Sequence[Row], kind: type[Row]) -> Any:
+    """A `kind` whose every field is the list of the rows' values for it."""
+    lists: Any = rows.lists if isinstance(rows, Columns) else list(zip(*rows, strict=True)) or [()] * len(kind._fields)
+    return kind(*lists)
+
+
+def runs(records: Sequence[Record]) -> Iterator[tuple[tuple[str, int], int, int]]:
+    """Each stretch of one partition's records, with its start and stop. Clients hand them over in long ones."""
+    batch, start = columns(records, Record), 0
+    for topic, of_topic in groupby(batch.topic):
+        for partition, of_partition in groupby(batch.partition[start : start + len(list(of_topic))]):
+            stop = start + len(list(of_partition))
+            yield (topic, partition), start, stop
+            start = stop
+
+
 class BadRecordError(Exception):
     """The record is at fault, not the worker or its set-up. The reason never quotes the record's text."""
 
@@ -41,12 +87,8 @@ class BadRecordError(Exception):
 
 def split_by_bytes(records: Sequence[Record], limit: int) -> Iterator[Sequence[Record]]:
     """Consecutive batches of at most `limit` bytes. A larger record is a batch by itself."""
-    start = size = 0
-    for position, record in enumerate(records):
-        length = len(record.value or b"")
-        size += length
-        if size > limit and position > start:
-            yield records[start:position]
-            start, size = position, length
-    if records:
-        yield records[start:]
+    ends, start = list(accumulate(map(length_hint, columns(records, Record).value), initial=0)), 0
+    while start < len(records):
+        stop = max(bisect_right(ends, ends[start] + limit) - 1, start + 1)
+        yield records if stop - start == len(records) else records[start:stop]
+        start = stop

@@ -14,7 +14,7 @@ def clone(root, task="topic", language="pt", contrary=False, **changes):
     manifest = read_stored(live / "manifest.json", ModelManifest)
     labels = manifest.labels[contrary:] + manifest.labels[:contrary]
     files = {name: (live / name).read_bytes() for name in manifest.checksums}
-    changed = manifest.model_copy(update={"version": version, "labels": labels, **changes})
+    changed = manifest.model_copy(update={"version": version, "labels": labels, **changes}).sealed()
     store(volume.bundle(task, language, version), changed, files)
     return version
 

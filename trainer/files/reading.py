@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -17,8 +17,8 @@ from trainer.files.json_files import Lines, read_lines, read_whole
 from trainer.files.opening import HEAD_BYTES, STANDARD_INPUT, as_text, encoding_of, open_bytes
 from trainer.files.plain import FASTTEXT_LABEL, read_folder, read_text_lines
 from trainer.files.tables import read_delimited, read_parquet, read_workbook, separator_of
+from worker import records
 from worker.decoding import exact_json, parse_exactly
-from worker.records import Record
 
 _MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 _SAMPLE_ROWS = 200
@@ -26,14 +26,16 @@ _SAMPLE_ROWS = 200
 
 def read_records(
     path: Path, settings: FileSettings, note: Callable[[str], None] | None = None
-) -> Iterator[list[Record]]:
+) -> Iterator[Sequence[records.Record]]:
     """A record's topic is the file's name, and its offset is the number of its line or row."""
     name = "stdin" if path == STANDARD_INPUT else path.name.encode(errors="replace").decode()
     reading, count = _Reading(settings), 0
     try:
         for lines in reading.batches(path):
             count += len(lines)
-            yield [Record(name, 0, number, value) for number, value in lines]
+            places = [name] * len(lines), [0] * len(lines), [number for number, _ in lines]
+            absent = [None] * len(lines), [None] * len(lines), [records.NO_TIMESTAMP] * len(lines)
+            yield records.Columns(records.Record, *places, [value for _, value in lines], *absent)
     except UnicodeError as error:
         advice = "name its encoding with --encoding, such as cp1252"
         raise TriagemError(

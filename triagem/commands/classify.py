@@ -30,11 +30,10 @@ def command(
     pipeline = Pipeline(settings)
     refused, first = 0, ""
     for records in read_records(file, settings):
-        events = []
-        for record, outcome in zip(records, pipeline.label(records, classifier), strict=True):
-            if isinstance(outcome, tuple):
-                events.append(outcome[1])
-            else:
+        outcomes = pipeline.label(records, classifier)
+        events = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
+        for record, outcome in zip(records, outcomes, strict=True) if len(events) < len(outcomes) else ():
+            if not isinstance(outcome, tuple):
                 refused += 1
                 first = first or f"line {record.offset}: {outcome}"
                 print(f"{record.topic}, line {record.offset}: {outcome}", file=sys.stderr)

@@ -25,6 +25,8 @@ _NAMES = TypeAdapter(list[str])
 def load_model(folder: Path, explain: bool = False) -> Model:
     manifest = read_stored(folder / MANIFEST_FILE, ModelManifest)
     with _opening(folder):
+        if manifest.format_version > 1 and manifest.settings_checksum != manifest.digest():
+            raise ValueError("its labels and settings do not match their checksum")
         arrays = _read_arrays(folder, manifest)
         model = build_model(manifest, arrays, manifest.version)
         if explain:

@@ -52,7 +52,8 @@ class Decider:
         return margins
 
     def decide(self, probabilities: Floats, coverage: Coverage, alternatives: int = 0) -> Decisions:
-        familiar = coverage.telling > 0
+        # Stopwords alone are no evidence. Around an unknown word they may be, as in "What is a quokka?".
+        familiar = (coverage.telling > 0) | ((coverage.unknown_words > 0) & (coverage.words > coverage.unknown_words))
         if self.settings.least_familiarity is not None:
             familiar &= coverage.familiarity >= self.settings.least_familiarity
         floor = (coverage.words < self.settings.usual_words) * np.float32(_SCORE_FOR_FEW_WORDS)

@@ -25,10 +25,10 @@ class Explainer:
         self._quoted = np.array([*(b",%b" % orjson.dumps(name) for name in names), b""], object)
 
     def explain(self, vectors: SparseRows, classes: Positions) -> NDArray[np.object_]:
-        """A JSON array for each document, on its class."""
+        """The JSON field `words` for each document, on its class."""
         columns = np.full((len(classes), _MOST_WORDS), -1)
         _strongest(vectors, self._effects, classes, np.zeros(columns.shape, np.float32), columns)
-        return np.array([b"[%b]" % b"".join(own)[1:] for own in self._quoted[columns].tolist()], object)
+        return np.array([b',"words":[%b]' % b"".join(own)[1:] for own in self._quoted[columns].tolist()], object)
 
 
 @compiled

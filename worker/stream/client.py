@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
-from worker.records import Message, Record
+from worker.records import Message, Record, columns, runs
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
@@ -56,7 +56,7 @@ class Consumer(Protocol):
     def lags(self) -> Offsets:
         """How many offsets each of our partitions has left to read, as far as fetches have told. It never waits."""
 
-    def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
+    def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         """Wait up to `timeout` for a record. While they keep coming, wait up to `linger` for a fuller batch."""
 
     def commit(self, offsets: Offsets) -> bool:
@@ -122,7 +122,8 @@ def connect(settings: KafkaSettings) -> Client:
 
 
 def resume_offsets(records: Sequence[Record]) -> Offsets:
-    return {(record.topic, record.partition): record.offset + 1 for record in records}
+    offsets = columns(records, Record).offset
+    return {partition: offsets[stop - 1] + 1 for partition, _, stop in runs(records)}
 
 
 def first_offsets(records: Sequence[Record]) -> Offsets:

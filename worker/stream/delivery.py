@@ -1,9 +1,10 @@
 """The one place that orders writing and committing."""
 
 from collections.abc import Callable, Sequence
+from operator import ge
 from typing import Protocol
 
-from worker.records import Message, Record
+from worker.records import Message, Record, columns, runs
 from worker.stream.client import (
     Client,
     Consumer,
@@ -85,11 +86,12 @@ class ExactlyOnce:
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         # If the client ever handed a record over twice, no fence of the broker would notice.
-        for record in records:
-            partition = record.topic, record.partition
-            if record.offset < self._resume_at.get(partition, 0):
-                raise TransientError(f"offset {record.offset} of {partition} was read a second time")
-            self._resume_at[partition] = record.offset + 1
+        offsets = columns(records, Record).offset
+        for partition, start, stop in runs(records):
+            own = offsets[start:stop]
+            if own[0] < self._resume_at.get(partition, 0) or any(map(ge, own, own[1:])):
+                raise TransientError(f"an offset of {partition}, from {own[0]} on, was read a second time")
+            self._resume_at[partition] = own[-1] + 1
         self._commit(records, messages)
 
     def _commit(self, records: Sequence[Record], messages: Sequence[Message]) -> None:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from schemas import events
 from schemas.events import DeadLetter, ErrorCode
 from worker.pipeline import Outcome
-from worker.records import BadRecordError, Headers, Message, Record
+from worker.records import BadRecordError, Columns, Headers, Message, Record, columns
 from worker.stream.client import StreamError
 
 _SHORTENED_BYTES = 256
@@ -20,20 +21,35 @@ class Outputs:
     # What the latest batch gave other than events: dead letters by their code, and tombstones under None.
     others: Counter[ErrorCode | None] = field(default_factory=Counter)
 
-    def messages(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> list[Message]:
-        messages = []
+    def messages(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> Sequence[Message]:
+        """As if all were events, and then the few that are not are put right."""
         self.others.clear()
-        for record, outcome in zip(records, outcomes, strict=True):
-            if isinstance(outcome, tuple):
-                key = record.key or outcome[0].encode()
-                messages.append(Message(self.events_topic, outcome[1], key, record.headers, record.timestamp))
-            elif outcome is None:
-                self.others[None] += 1
-                headers = _with_source(record, {})
-                messages.append(Message(self.events_topic, None, record.key, headers, record.timestamp))
-            else:
-                messages.append(self._dead_letter(record, outcome))
-        return messages
+        batch = columns(records, Record)
+        others = [at for at, outcome in enumerate(outcomes) if type(outcome) is not tuple]
+        labelled: list[Any] = list(outcomes)
+        for at in others:
+            labelled[at] = "", None
+        keys = (
+            list(batch.key)
+            if all(batch.key)
+            else [key or own[0].encode() for key, own in zip(batch.key, labelled, strict=True)]
+        )
+        lists: list[list[Any]] = [[self.events_topic] * len(keys), [own[1] for own in labelled], keys]
+        lists += list(batch.headers), list(batch.timestamp)
+        for at in others:
+            problem = outcomes[at]
+            message = (
+                self._dead_letter(records[at], problem)
+                if isinstance(problem, BadRecordError)
+                else self._tombstone(records[at])
+            )
+            for own, value in zip(lists, message, strict=True):
+                own[at] = value
+        return Columns(Message, *lists)
+
+    def _tombstone(self, record: Record) -> Message:
+        self.others[None] += 1
+        return Message(self.events_topic, None, record.key, _with_source(record, {}), record.timestamp)
 
     def smaller(self, record: Record, refused: Message) -> Message:
         """What to write in place of a message that is too large for its topic."""

@@ -60,7 +60,7 @@ def relabel(settings: RelabelSettings) -> Tally:
     return tally
 
 
-def _read_to_the_end(client: Client, topics: Sequence[str], time_ms: int) -> Iterator[list[Record]]:
+def _read_to_the_end(client: Client, topics: Sequence[str], time_ms: int) -> Iterator[Sequence[Record]]:
     """To where the topics end now, however much more is written meanwhile."""
     partitions = partitions_to_read(client, topics)
     with closing(client.consumer()) as consumer:
@@ -79,7 +79,7 @@ def _fetch(consumer: Consumer, wanted: Record) -> Record | None:
     )
 
 
-def _label_again(client: Client, settings: StreamSettings, batches: Iterable[list[Record]], tally: Tally) -> None:
+def _label_again(client: Client, settings: StreamSettings, batches: Iterable[Sequence[Record]], tally: Tally) -> None:
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
     pipeline = Pipeline(settings, settings.plain_text)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)

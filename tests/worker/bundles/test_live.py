@@ -40,6 +40,7 @@ DAMAGE = {
     "cannot read": lambda folder: (folder / "weights.safetensors").unlink(),
     "not JSON": lambda folder: (folder / "manifest.json").write_text("{"),
     "has format 99": lambda folder: edit_json(folder / "manifest.json", format_version=99),
+    "labels and settings do not match": lambda folder: edit_json(folder / "manifest.json", labels=list("abcde")),
     "weights do not match": lambda folder: edit_array(folder, "weights", lambda weights: weights[:10]),
     "differ in size": lambda folder: edit_array(folder, "idf", lambda idf: idf[:10]),
     "no finite float32": lambda folder: edit_array(folder, "bias", lambda bias: bias * np.nan),

@@ -1,12 +1,13 @@
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from worker.records import UNREADABLE_HEADERS, Record
+from worker.records import UNREADABLE_HEADERS, Columns, Record
 from worker.stream.client import (
     LATEST,
     REQUEST_SECONDS,
@@ -35,6 +36,16 @@ log = logging.getLogger(__name__)
 
 def _named(partitions: Sequence[TopicPartition]) -> set[Partition]:
     return {(partition.topic, partition.partition) for partition in partitions}
+
+
+def _headers(messages: list[Message]) -> list[Any]:
+    found: list[Any] = []
+    while len(found) < len(messages):
+        try:
+            found.extend(map(Message.headers, messages[len(found) :]))
+        except (SystemError, UnicodeDecodeError):
+            found.append(UNREADABLE_HEADERS)
+    return found
 
 
 class Consumer:
@@ -84,26 +95,24 @@ class Consumer:
             for partition in to_partitions({p: offset for p, offset in offsets.items() if p in owned}):
                 self._consumer.seek(partition)
 
-    def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
+    def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         self._taken_away.clear()
         # consume(n) waits out its whole timeout unless n records come, so an idle consumer asks for one.
         with attempt("read"):
             found: list[Any] = self._consumer.consume(*((limit, linger) if self._busy else (1, timeout)))
         self._busy = bool(found)
-        records = []
-        for message in found:
-            if error := message.error():
+        if any(map(Message.error, found)):
+            for error in filter(None, map(Message.error, found)):
                 self._on_error(error)
-                continue
-            try:
-                headers = message.headers()
-            except (SystemError, UnicodeDecodeError):
-                headers = UNREADABLE_HEADERS
-            position = message.topic(), message.partition(), message.offset()
-            records.append(Record(*position, message.value(), message.key(), headers, message.timestamp()[1]))
+            found = [message for message in found if not message.error()]
+        fields = (
+            list(map(get, found))
+            for get in (Message.topic, Message.partition, Message.offset, Message.value, Message.key)
+        )
+        records = Columns(Record, *fields, _headers(found), list(map(itemgetter(1), map(Message.timestamp, found))))
         return self._still_ours(records) if self._taken_away else records
 
-    def _still_ours(self, records: list[Record]) -> list[Record]:
+    def _still_ours(self, records: Sequence[Record]) -> list[Record]:
         """A rebalance ran inside the poll. A partition that left and came back starts over, with nothing skipped."""
         dropped = first_offsets([record for record in records if record[:2] in self._taken_away])
         if returned := _named(self._consumer.assignment()) & set(dropped):

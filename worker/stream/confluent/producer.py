@@ -3,12 +3,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from itertools import islice, repeat
 from typing import Any
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.records import Message
+from worker.records import Message, columns
 from worker.stream.client import REQUEST_SECONDS, Offsets, TransientError
 from worker.stream.confluent.consumer import Consumer
 from worker.stream.confluent.translation import attempt, failure_to, to_partitions
@@ -47,7 +48,7 @@ class Producer:
 
     def send(self, messages: Sequence[Message]) -> list[int]:
         self._failures.clear()
-        too_large = [position for position, message in enumerate(messages) if not self._enqueue(message)]
+        too_large = self._enqueue(messages)
         started = time.monotonic()
         # flush() also returns normally when deliveries failed: only the reports tell.
         with attempt("write"):
@@ -62,19 +63,26 @@ class Producer:
         refused = {(message.topic(), message.value(), message.key()) for _, message in self._failures}
         return sorted({*too_large, *(position for position, message in enumerate(messages) if message[:3] in refused)})
 
-    def _enqueue(self, message: Message) -> bool:
-        topic, value, key, headers, timestamp = message
-        while True:
+    def _enqueue(self, messages: Sequence[Message]) -> list[int]:
+        """Returns the positions of those that are too large. No Python runs for a message that is taken."""
+        too_large: list[int] = []
+        done: list[None] = []
+        topics, values, keys, headers, timestamps = columns(messages, Message)
+        if min(timestamps, default=0) < 0:
+            timestamps = [max(timestamp, 0) for timestamp in timestamps]
+        while len(done) < len(topics):
+            own = [islice(column, len(done), None) for column in (topics, values, keys, timestamps, headers)]
             try:
-                self._producer.produce(topic, value, key, timestamp=max(timestamp, 0), headers=headers)  # type: ignore[arg-type]
+                # By position, which is far quicker: between the key and the timestamp are the partition and callbacks.
+                done.extend(map(self._producer.produce, *own[:3], repeat(-1), repeat(None), repeat(None), *own[3:]))
             except BufferError:
                 self._producer.poll(0.01)
             except KafkaException as failure:
-                if failure.args[0].code() in _TOO_LARGE:
-                    return False
-                raise failure_to(f"write to {topic}", failure.args[0]) from None
-            else:
-                return True
+                if failure.args[0].code() not in _TOO_LARGE:
+                    raise failure_to(f"write to {topics[len(done)]}", failure.args[0]) from None
+                too_large.append(len(done))
+                done.append(None)
+        return too_large
 
     def close(self) -> None:
         # What is still queued belongs to a send that failed, and its offsets were not committed.

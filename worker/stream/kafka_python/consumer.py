@@ -1,11 +1,13 @@
 import logging
 from collections.abc import Collection, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
-from worker.records import Record
+from worker.records import Columns, Record
 from worker.stream.client import (
     EARLIEST,
     LATEST,
@@ -74,7 +76,7 @@ class Consumer:
             if (position := state.position) and state.highwater is not None
         }
 
-    def poll(self, limit: int, timeout: float, linger: float = 0) -> list[Record]:
+    def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         # It hands over whole fetches, which fill by themselves while the previous batch is handled: no need to linger.
         try:
             self._finish_joining()
@@ -87,11 +89,8 @@ class Consumer:
                 raise StreamError(f"cannot read: {failure}") from None
             log.warning("Kafka: %s", failure)
             return []
-        return [
-            Record(topic, partition, message.offset, message.value, message.key, message.headers, message.timestamp)
-            for (topic, partition), messages in found.items()
-            for message in messages
-        ]
+        messages = list(chain.from_iterable(found.values()))
+        return Columns(Record, *(list(map(attrgetter(name), messages)) for name in Record._fields))
 
     def _finish_joining(self) -> None:
         """kafka-python 3.0 drops a join that completes between two polls, and may then never read again."""

@@ -7,7 +7,7 @@ from typing import Any
 import kafka
 from kafka import errors
 
-from worker.records import Message
+from worker.records import Message, columns
 from worker.stream.client import (
     REQUEST_SECONDS,
     StreamError,
@@ -24,7 +24,7 @@ class Producer:
         self._producer = open_producer()
 
     def send(self, messages: Sequence[Message]) -> list[int]:
-        deliveries = [self._enqueue(message) for message in messages]
+        deliveries = [self._enqueue(message) for message in zip(*columns(messages, Message), strict=True)]
         started = time.monotonic()
         # flush() also returns normally when deliveries failed: only the futures tell.
         while waiting := sum(not delivery.is_done for delivery in deliveries):
@@ -42,7 +42,7 @@ class Producer:
             self._producer = self._open()
         return refused
 
-    def _enqueue(self, message: Message) -> Any:
+    def _enqueue(self, message: tuple[Any, ...]) -> Any:
         topic, value, key, headers, timestamp = message
         # It cannot write a header whose value is null.
         headers = [(name, content or b"") for name, content in headers] if headers else None
