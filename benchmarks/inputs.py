@@ -3,21 +3,14 @@
 python -m benchmarks.inputs [--corpora DIR]
 """
 
-import argparse
-import random
-import subprocess
-import sys
 import tempfile
-import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import orjson
-import psutil
 
-from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
+from benchmarks.corpora import full_text, options, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
 from benchmarks.pages import as_page
 from worker.bundles.live import LiveBundles
@@ -50,33 +43,8 @@ def documents(classifier: Classifier, texts: list[str]) -> None:
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def corpora(rows: list[dict[str, str]], volume: Path) -> None:
-    """Larger corpora are made by dealing each class's words into new documents."""
-    chance = random.Random(0)
-    words = {
-        label: " ".join(r["text"] for r in rows if r["label"] == label).split() for label in {r["label"] for r in rows}
-    }
-    print("\n| `triagem train` | Seconds | Peak MB |\n|---|---|---|")
-    for times in (1, 3, 10):
-        with (data := volume / "data.jsonl").open("wb") as file:
-            for row in rows * times:
-                text = " ".join(chance.choices(words[row["label"]], k=len(row["text"].split())))
-                file.write(orjson.dumps({"text": text, "label": row["label"]}) + b"\n")
-        command = [sys.executable, "-m", "triagem", "train", str(data), "--bundles", str(volume), "--task", "grown"]
-        started, peak = time.monotonic(), 0
-        # Sampled, because a child's own record of its peak starts at the size of this process.
-        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as training:
-            while training.poll() is None:
-                peak = max(peak, training.memory_info().rss)
-                time.sleep(0.01)
-        if training.returncode:
-            sys.exit(f"{' '.join(command)} failed")
-        print(f"| {len(rows) * times:,} documents | {time.monotonic() - started:.1f} | {peak / 1e6:.0f} |")
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
+    parser = options(__doc__)
     folder = parser.parse_args().corpora
     print(machine(), end="\n\n")
     with tempfile.TemporaryDirectory() as scratch:
@@ -85,7 +53,6 @@ def main() -> None:
         texts = [full_text(row) for row in read_rows(folder, "port10", "test")]
         markup(classifier, texts)
         documents(classifier, texts)
-        corpora(read_rows(folder, "port10", "train"), Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,30 @@
-"""Hand-batched Kafka loops that do the worker's job with today's tools, or with no classifier at all.
+"""Kafka loops that do the worker's job with today's tools, or with no classifier at all.
 
-python -m benchmarks.loops KIND MODELS BROKERS INPUT OUTPUT
+python -m benchmarks.loops CLIENT KIND MODELS TASKS MARKUP BROKERS INPUT OUTPUT
 """
 
 import pickle
+import re
 import string
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
 import pycld2
-from confluent_kafka import Consumer, Producer
 
-Predict = Callable[[list[str]], list[tuple[str, float]]]
+Answer = tuple[str, float]
+Predict = Callable[[list[str]], list[list[Answer]]]
 
+_BATCH, _WAIT_SECONDS = 2000, 0.005
 _SEPARATORS = (string.punctuation + "\r\n\t").encode()
 _CLEANING = bytes.maketrans(
     string.ascii_uppercase.encode() + _SEPARATORS, string.ascii_lowercase.encode() + b" " * len(_SEPARATORS)
 )
+_MARKUP = re.compile(r"<(?:(script|style|nav|aside|footer)\b.*?</\1|[^>]*)>", re.DOTALL)
+_READING = {"enable.auto.commit": False, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
+_SHARED = {"socket.nagle.disable": True}
 
 
 def clean(text: str) -> str:
@@ -27,24 +32,28 @@ def clean(text: str) -> str:
     return text.encode().translate(_CLEANING).decode()
 
 
-def load_fasttext(path: Path) -> Predict:
+def load_fasttext(path: Path, tasks: int) -> Predict:
     import fasttext
 
-    model = fasttext.load_model(str(path))
+    models = [fasttext.load_model(str(path)) for _ in range(tasks)]
 
-    def predict(texts: list[str]) -> list[tuple[str, float]]:
-        tags, scores = model.predict(list(map(clean, texts)))
-        return [(tag[0][len("__label__") :], float(score[0])) for tag, score in zip(tags, scores, strict=True)]
+    def predict(texts: list[str]) -> list[list[Answer]]:
+        cleaned = list(map(clean, texts))
+        found = (zip(*model.predict(cleaned), strict=True) for model in models)
+        return [[(tag[0][len("__label__") :], float(score[0])) for tag, score in own] for own in found]
 
     return predict
 
 
-def load_scikit_learn(path: Path) -> Predict:
-    model = pickle.loads(path.read_bytes())
+def load_scikit_learn(path: Path, tasks: int) -> Predict:
+    models = [pickle.loads(path.read_bytes()) for _ in range(tasks)]
 
-    def predict(texts: list[str]) -> list[tuple[str, float]]:
-        margins = model.decision_function(texts)
-        return list(zip(model.classes_[margins.argmax(1)].tolist(), margins.max(1).tolist(), strict=True))
+    def predict(texts: list[str]) -> list[list[Answer]]:
+        vectors = models[0][0].transform(texts)
+        found = (model[1].decision_function(vectors) for model in models)
+        return [
+            list(zip(models[0].classes_[own.argmax(1)].tolist(), own.max(1).tolist(), strict=True)) for own in found
+        ]
 
     return predict
 
@@ -56,47 +65,101 @@ def detect(text: str) -> str:
         return "en"
 
 
-def answer(texts: list[str], models: dict[str, Predict]) -> tuple[list[str], list[tuple[str, float]]]:
-    if not models:
-        return ["pt"] * len(texts), [("none", 1.0)] * len(texts)
-    languages = list(map(detect, texts))
-    answers = {}
-    for language, predict in models.items():
-        own = [text for text, found in zip(texts, languages, strict=True) if found == language]
-        answers[language] = iter(predict(own) if own else [])
-    return languages, [next(answers[language]) for language in languages]
+class Labeller:
+    def __init__(self, kind: str, folder: str, tasks: int = 1, html: bool = False) -> None:
+        load = {"fasttext": load_fasttext, "scikit-learn": load_scikit_learn}.get(kind)
+        self._models = {code: load(Path(folder, f"{code}.{kind}"), tasks) for code in ("pt", "en")} if load else {}
+        self._kind, self._html, self._others = kind, html, [f"topic{number}" for number in range(2, tasks + 1)]
 
+    def _answers(self, texts: list[str]) -> tuple[list[str], list[Any]]:
+        if not self._models:
+            return ["pt"] * len(texts), [[("none", 1.0)] * (1 + len(self._others))] * len(texts)
+        texts = [_MARKUP.sub(" ", text).strip() for text in texts] if self._html else texts
+        languages, answers = list(map(detect, texts)), {}
+        for language, predict in self._models.items():
+            own = [text for text, found in zip(texts, languages, strict=True) if found == language]
+            answers[language] = zip(*predict(own) if own else [], strict=True)
+        return languages, [next(answers[language]) for language in languages]
 
-def main(kind: str, folder: str, brokers: str, source: str, sink: str) -> None:
-    load = {"fasttext": load_fasttext, "scikit-learn": load_scikit_learn}.get(kind)
-    models = {language: load(Path(folder, f"{language}.{kind}")) for language in ("pt", "en")} if load else {}
-    shared = {"bootstrap.servers": brokers, "socket.nagle.disable": True}
-    reading = {
-        "group.id": sink,
-        "enable.auto.commit": False,
-        "auto.offset.reset": "earliest",
-        "fetch.queue.backoff.ms": 10,
-    }
-    consumer, producer = Consumer(shared | reading), Producer(shared | {"enable.idempotence": True})
-    consumer.subscribe([source])
-    while True:
-        messages: list[Any] = consumer.consume(2000, 0.05)
-        if not messages:
-            continue
-        documents = [orjson.loads(message.value()) for message in messages]
-        languages, labels = answer([document["text"] for document in documents], models)
-        for message, document, language, (name, score) in zip(messages, documents, languages, labels, strict=True):
+    def events(self, values: list[bytes], sources: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+        documents = list(map(orjson.loads, values))
+        languages, answers = self._answers([document["text"] for document in documents])
+        for document, language, own, source in zip(documents, languages, answers, sources, strict=True):
+            name, score = own[0]
+            tasks = {"topic": {"status": "ok", "labels": [{"name": name, "score": score}], "model": self._kind}}
+            if self._others:
+                for task, (name, score) in zip(self._others, own[1:], strict=True):
+                    tasks[task] = {"status": "ok", "labels": [{"name": name, "score": score}], "model": self._kind}
             event = {
                 "schema_version": 1,
                 "id": document["id"],
                 "language": {"code": language, "confidence": 1.0},
-                "tasks": {"topic": {"status": "ok", "labels": [{"name": name, "score": score}], "model": kind}},
-                "source": {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()},
+                "tasks": tasks,
+                "source": source,
             }
-            producer.produce(sink, orjson.dumps(event), message.key())
-        producer.flush()
-        consumer.commit(asynchronous=False)
+            yield orjson.dumps(event)
+
+
+def with_confluent(labeller: Labeller, brokers: str, source: str, sink: str) -> None:
+    from confluent_kafka import Consumer, Producer
+
+    shared = _SHARED | {"bootstrap.servers": brokers}
+    consumer, producer = (
+        Consumer(shared | _READING | {"group.id": sink}),
+        Producer(shared | {"enable.idempotence": True}),
+    )
+    consumer.subscribe([source])
+    while True:
+        messages: list[Any] = consumer.consume(_BATCH, _WAIT_SECONDS)
+        if messages:
+            sources = ({"topic": own.topic(), "partition": own.partition(), "offset": own.offset()} for own in messages)
+            for message, event in zip(
+                messages, labeller.events([own.value() for own in messages], sources), strict=True
+            ):
+                producer.produce(sink, event, message.key())
+            producer.flush()
+            consumer.commit(asynchronous=False)
+
+
+def with_kafka_python(labeller: Labeller, brokers: str, source: str, sink: str) -> None:
+    from kafka import KafkaConsumer, KafkaProducer
+
+    reading = {"group_id": sink, "enable_auto_commit": False, "auto_offset_reset": "earliest"}
+    consumer = KafkaConsumer(source, bootstrap_servers=brokers, max_poll_records=_BATCH, **reading)
+    producer = KafkaProducer(bootstrap_servers=brokers, linger_ms=50, batch_size=1 << 19)
+    while True:
+        if messages := [message for own in consumer.poll(5000).values() for message in own]:
+            sources = ({"topic": own.topic, "partition": own.partition, "offset": own.offset} for own in messages)
+            for message, event in zip(messages, labeller.events([own.value for own in messages], sources), strict=True):
+                producer.send(sink, event, message.key)
+            producer.flush()
+            consumer.commit()
+
+
+def with_quix(labeller: Labeller, brokers: str, source: str, sink: str) -> None:
+    from quixstreams import Application, message_context
+
+    def label(value: bytes) -> bytes:
+        own = message_context()
+        return next(labeller.events([value], [{"topic": own.topic, "partition": own.partition, "offset": own.offset}]))
+
+    options = {"auto_offset_reset": "earliest", "commit_interval": 0.5, "auto_create_topics": False}
+    application = Application(brokers, consumer_group=sink, consumer_extra_config=_SHARED, **options)
+    frame = application.dataframe(application.topic(source, value_deserializer="bytes"))
+    frame.apply(label).to_topic(application.topic(sink, value_serializer="bytes"))
+    application.run()
+
+
+def with_files(labeller: Labeller, _: str, source: str, sink: str) -> None:
+    with Path(source).open("rb") as lines, Path(sink).open("wb") as events:
+        while batch := lines.readlines(5 << 20):
+            sources = ({"topic": source, "partition": 0, "offset": offset} for offset in range(len(batch)))
+            events.writelines(event + b"\n" for event in labeller.events(batch, sources))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    client, kind, folder, tasks, markup, *places = sys.argv[1:]
+    loop = {"confluent": with_confluent, "kafka-python": with_kafka_python, "quix": with_quix, "files": with_files}[
+        client
+    ]
+    loop(Labeller(kind, folder, int(tasks), markup == "html"), *places)

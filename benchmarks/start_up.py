@@ -1,6 +1,5 @@
-"""How long a replica takes to be ready, from its launch: python -m benchmarks.start_up"""
+"""How long a replica takes to be ready, from its launch."""
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -8,14 +7,13 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 from urllib.request import urlopen
 
-from benchmarks.corpora import DEFAULT_FOLDER
-from benchmarks.harness import machine, train_quietly
-from deploy.local_kafka import HOST, LocalKafka, free_ports
+from benchmarks.bench import OURS, Bench
+from benchmarks.harness import print_row
+from benchmarks.workloads import WORKLOADS
+from deploy.local_kafka import HOST, free_ports
 
-ROUNDS = 5
 _MOST_SECONDS = 120
 
 
@@ -34,33 +32,17 @@ def seconds_to_ready(command: list[str], variables: dict[str, str]) -> float:
     sys.exit(f"{' '.join(command)} never got ready")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
-    parser.add_argument(
-        "--bundles", type=Path, help="a volume to serve, in place of port10's and 20 Newsgroups' models"
-    )
-    parser.add_argument("--rounds", type=int, default=ROUNDS)
-    options = parser.parse_args()
-    print(machine())
-    with tempfile.TemporaryDirectory() as scratch, LocalKafka(optimised=True) as kafka:
-        bundles = options.bundles or Path(scratch, "bundles")
-        if not options.bundles:
-            train_quietly(
-                [options.corpora / n / "train.jsonl.gz" for n in ("port10", "newsgroups_bydate")], bundles=bundles
+def start_up(bench: Bench) -> None:
+    print_row("Seconds to ready, by the cache of compiled code", "None", "Warm", "The image's", heading=True)
+    for title in ("Long", "Short"):
+        with tempfile.TemporaryDirectory() as scratch, bench.topic() as source, bench.topic() as sink:
+            command, image = (
+                bench.command(OURS, WORKLOADS[title], source, sink),
+                {"TRIAGEM_PRECOMPILED": f"{scratch}/image"},
             )
-        command = [sys.executable, "-m", "triagem", "run", f"--bundles={bundles}", f"--brokers={kafka.brokers}"]
-        image = {"TRIAGEM_PRECOMPILED": f"{scratch}/image"}
-        seconds_to_ready([*command, "--create-topics"], image | {"NUMBA_CACHE_DIR": f"{scratch}/image"})
-        times: dict[str, list[float]] = {"None": [], "Warm": [], "Precompiled, as in the image": []}
-        for number in range(options.rounds):
-            own = {"NUMBA_CACHE_DIR": f"{scratch}/own-{number}"}
-            for name, variables in zip(times, [own, own, image | own], strict=True):
-                times[name].append(seconds_to_ready(command, variables))
-    print("\n| Cache of compiled code | Seconds to ready | At most |\n|---|---|---|")
-    for name, seconds in times.items():
-        print(f"| {name} | {statistics.median(seconds):.1f} | {max(seconds):.1f} |")
-
-
-if __name__ == "__main__":
-    main()
+            seconds_to_ready(command, image | {"NUMBA_CACHE_DIR": f"{scratch}/image"})
+            times = [
+                [seconds_to_ready(command, variables) for variables in (own, own, image | own)]
+                for own in ({"NUMBA_CACHE_DIR": f"{scratch}/own-{number}"} for number in range(bench.rounds))
+            ]
+        print_row(title, *(f"{statistics.median(own):.1f}" for own in zip(*times, strict=True)))

@@ -1,10 +1,8 @@
-"""CPU time from text to label: Triagem, which also detects the language, beside scikit-learn and fastText.
+"""CPU time from text to label: the default model, which also detects the language, beside scikit-learn and fastText.
 
 python -m benchmarks.text_pass [--corpora DIR]
 """
 
-import argparse
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.corpora import DEFAULT_FOLDER, full_text, read_rows
+from benchmarks.corpora import file_of, full_text, options, read_rows
 from benchmarks.harness import cpu_seconds, machine, train_quietly
-from benchmarks.peers import as_tag, fit_fasttext, fit_scikit_learn
+from benchmarks.peers import as_tag, clean, fit_fasttext, fit_scikit_learn
 from worker.bundles.live import LiveBundles
 
 CORPORA = {"port10": "pt", "newsgroups_bydate": "en"}
@@ -24,12 +22,7 @@ ROUNDS = 7
 Labeller = Callable[[list[str]], Sequence[str | None]]
 
 
-def clean(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.lower()))
-
-
-def triagem_labeller(data: Path, ngrams: int, volume: Path) -> Labeller:
-    train_quietly([data], bundles=volume, model="tfidf-svm", ngrams=ngrams)
+def triagem_labeller(volume: Path) -> Labeller:
     classifier = LiveBundles(volume).classifier
     return lambda texts: classifier.classify(texts).answers["topic"].best_guesses()
 
@@ -49,11 +42,14 @@ def in_batches(labeller: Labeller, texts: list[str]) -> list[str | None]:
     return [label for start in range(0, len(texts), BATCH) for label in labeller(texts[start : start + BATCH])]
 
 
-def compare(folder: Path, corpus: str, ngrams: int, scratch: Path) -> None:
+def compare(folder: Path, corpus: str, scratch: Path) -> None:
     training, test = read_rows(folder, corpus, "train"), read_rows(folder, corpus, "test")
     texts, labels = [full_text(row) for row in training], [row["label"] for row in training]
     unseen = [full_text(row) for row in test]
-    ours = triagem_labeller(folder / corpus / "train.jsonl.gz", ngrams, scratch / "bundles")
+    (trained,), _ = train_quietly(
+        [file_of(folder, corpus, "train")], bundles=scratch / corpus, language=CORPORA[corpus]
+    )
+    ours, ngrams = triagem_labeller(scratch / corpus), trained.manifest.text.ngrams
     contenders = {
         "Triagem": partial(in_batches, ours, unseen),
         "scikit-learn": partial(in_batches, scikit_learn_labeller(texts, labels, CORPORA[corpus], ngrams), unseen),
@@ -69,14 +65,11 @@ def compare(folder: Path, corpus: str, ngrams: int, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
-    folder = parser.parse_args().corpora
+    folder = options(__doc__).parse_args().corpora
     print(f"{machine()}\n\n| Corpus | Terms | Triagem | scikit-learn | fastText |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for ngrams in (1, 2):
-            for corpus in CORPORA:
-                compare(folder, corpus, ngrams, Path(scratch))
+        for corpus in CORPORA:
+            compare(folder, corpus, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,16 @@ def test_copies_and_groups_never_straddle_a_split():
     assert fold_of[5] == fold_of[len(rows) - 1]
 
 
+def test_a_reply_that_quotes_a_post_stays_with_it():
+    chance, words = random.Random(0), sorted({word for row in PT_ROWS for word in row["text"].split()})
+    posts = [" ".join(chance.choices(words, k=120)) for _ in range(100)]
+    replies = [f"> {post[:500]}\n{' '.join(chance.choices(words, k=60))}" for post in posts]
+    rows = [{"text": f"{text} {PT_ROWS[0]['text']}", "label": "ab"[at % 2]} for at, text in enumerate(posts + replies)]
+    splits = cut(corpus_of(rows, "pt"), 5, 0)
+    assert all(30 <= len(split.held_out) <= 50 for split in splits)
+    assert sum(row + 100 in split.held_out for split in splits for row in split.held_out) >= 97
+
+
 def test_grouping_takes_away_the_credit_for_knowing_the_author(train):
     rows = [
         {"text": f"{row['text']} {f'assinado{at % 30} ' * 3}", "label": f"class {at % 30 % 3}", "author": at % 30}

@@ -1,18 +1,24 @@
-"""Cuts a corpus for validation. Copies of a text, and rows of one group, are never on both sides."""
+"""Cuts a corpus for validation. Copies and near copies of a text, and rows of one group, stay on one side."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
+from trainer.data.passages import overlaps
 from worker.compiled import Positions
 
 FOLDS = 5
 # Past this many held-out documents, further folds cost time and tell little more.
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 6000, 20_000
+_LEAST_OVERLAP, _LARGEST_CHAIN = 0.1, 0.01
+
+Links = tuple[Positions, Positions]
 
 
 class Split(NamedTuple):
@@ -22,15 +28,41 @@ class Split(NamedTuple):
 
 def _units(corpus: Corpus) -> Positions:
     """A number for each row, the same for rows that must stay together."""
-    copies = np.unique(corpus.fingerprints, return_inverse=True)[1]
-    if not (groups := corpus.source.examples.groups):
-        return copies
-    names = np.array([groups[document] for document in corpus.documents.tolist()], object)
-    named, texts = names != "", copies.max() + 1
-    ends = copies[named], texts + np.unique(names[named], return_inverse=True)[1]
-    links = coo_matrix((np.ones(len(ends[0]), bool), ends), shape=(texts + len(corpus),) * 2)
-    units: Positions = np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]
-    return units
+    links = [_to_first(corpus.fingerprints, np.arange(len(corpus)))]
+    if groups := corpus.source.examples.groups:
+        names = np.array([groups[document] for document in corpus.documents.tolist()], object)
+        links.append(_to_first(names[names != ""], np.flatnonzero(names != "")))
+    return _with_near_copies(_components(links, len(corpus)), overlaps(corpus))
+
+
+def _with_near_copies(units: Positions, shared: coo_matrix) -> Positions:
+    """Quotations can chain most of a corpus together, so the closest go first, and a chain grows only so far."""
+    sizes, closest = (
+        np.bincount(units),
+        np.argsort(-shared.data, kind="stable")[: np.sum(shared.data >= _LEAST_OVERLAP)],
+    )
+    pairs = units[shared.row[closest]].tolist(), units[shared.col[closest]].tolist()
+    chains, largest = DisjointSet([*pairs[0], *pairs[1]]), _LARGEST_CHAIN * len(units)
+    for first, second in zip(*pairs, strict=True):
+        roots = [chains[first], chains[second]]
+        if (size := sizes[roots[0]] + sizes[roots[1]]) <= largest and chains.merge(*roots):
+            sizes[roots] = size
+    joined = np.arange(len(sizes))
+    joined[list(chains)] = [chains[unit] for unit in chains]
+    numbers: Positions = np.unique(joined[units], return_inverse=True)[1]
+    return numbers
+
+
+def _to_first(keys: NDArray[Any], rows: Positions) -> Links:
+    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, rows[first[kind]]
+
+
+def _components(links: list[Links], count: int) -> Positions:
+    ends = tuple(map(np.concatenate, zip(*links, strict=True)))
+    graph = coo_matrix((np.ones(len(ends[0]), bool), ends), shape=(count, count))
+    components: Positions = connected_components(graph, directed=False)[1]
+    return components
 
 
 def cut(corpus: Corpus, folds: int, seed: int) -> list[Split]:
