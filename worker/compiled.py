@@ -65,7 +65,9 @@ def _cache_name(config: Any) -> str:
     features = _host_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     setting = config.BOUNDSCHECK, processor, features, numba.__version__, sys.version_info[:2], str(package)
     fingerprint = hashlib.sha256(repr(setting).encode())
-    for source in sorted([Path(__file__), *package.glob("text/**/*.py"), *package.glob("models/**/*.py")]):
+    for source in sorted(
+        [Path(__file__), package / "machine.py", *package.glob("text/**/*.py"), *package.glob("models/**/*.py")]
+    ):
         fingerprint.update(source.read_bytes())
     return f"triagem/compiled/{fingerprint.hexdigest()[:16]}"
 

@@ -3,17 +3,21 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import compress, repeat
 from operator import is_, length_hint, methodcaller
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from schemas.events import ErrorCode
 from schemas.settings import FieldSettings
 from worker.records import UNREADABLE_HEADERS, BadRecordError, Record, columns
+from worker.text.json_fields import extract
+from worker.text.json_strings import REFUSED
+from worker.text.texts import Texts
 
 Fields = dict[str, Any]
 
@@ -97,7 +101,7 @@ class Documents(NamedTuple):
     """A batch's documents, in order. `others` has the positions of its other records: why, or None for a tombstone."""
 
     ids: list[str]
-    texts: list[str]
+    texts: Sequence[str]
     fields: list[Fields]
     others: dict[int, BadRecordError | None]
 
@@ -109,53 +113,57 @@ class DocumentReader:
         self._text_fields = [(path, field_getter(path)) for path in [settings.title_field, *settings.text_field]]
         self._id_field = settings.id_field
         self._get_id = field_getter(settings.id_field)
-        names = settings.id_field, settings.title_field, *settings.text_field
-        self._plain_names = names if len(names) == 3 and "." not in "".join(names) and not plain_text else None
+        names = settings.id_field, settings.title_field, settings.text_field[0]
+        at_the_top = len(set(names)) == 3 and not settings.text_field[1:] and "." not in "".join(names)
+        self._top_names = (
+            tuple(name.encode(errors="replace") for name in names) if at_the_top and not plain_text else None
+        )
 
     def read(self, records: Sequence[Record], keep_fields: bool = False) -> Documents:
-        """The usual record, with a text and an id at the top of its JSON, takes a short cut."""
-        found, batch = Documents([], [], [], {}), columns(records, Record)
-        ids, texts, loads = found.ids, found.texts, orjson.loads
-        unusual = max(map(length_hint, batch.value), default=0) > MAX_RECORD_BYTES
-        unusual = unusual or not self._plain_names or any(map(is_, batch.headers, repeat(UNREADABLE_HEADERS)))
-        id_name, title_name, text_name = self._plain_names or ("", "", "")
-        own_id: Any
-        for value in [None] * len(records) if unusual else batch.value:
+        """Usual records are read by compiled code, and the others by `parse`."""
+        batch = columns(records, Record)
+        sizes = np.fromiter(map(length_hint, batch.value), np.int64, len(records))
+        unusual = sizes.max(initial=0) > MAX_RECORD_BYTES or any(map(is_, batch.headers, repeat(UNREADABLE_HEADERS)))
+        if keep_fields or unusual or not self._top_names:
+            return self._read_each(enumerate(records), keep_fields)
+        ids, texts = extract(
+            batch.value if sizes.all() else [value or b"" for value in batch.value], sizes, self._top_names
+        )
+        refused = np.flatnonzero(texts.starts == REFUSED).tolist()
+        rest = self._read_each((position, records[position]) for position in refused)
+        if late := [position for position in refused if position not in rest.others]:
+            more, used = Texts.of(rest.texts), len(texts.content)
+            texts.starts[late], texts.ends[late] = more.starts + used, more.ends + used
+            texts = Texts(np.concatenate([texts.content, more.content]), texts.starts, texts.ends)
+            for position, own in zip(late, rest.ids, strict=True):
+                ids[position] = own
+        if not all(ids):
+            places = zip(ids, batch.key, batch.topic, batch.partition, batch.offset, strict=True)
+            ids = [own or _stand_in_id(key, topic, partition, offset) for own, key, topic, partition, offset in places]
+        if rest.others:
+            kept = texts.starts != REFUSED
+            ids, texts = list(compress(ids, kept.tolist())), Texts(texts.content, texts.starts[kept], texts.ends[kept])
+        return Documents(ids, texts, [], rest.others)
+
+    def _read_each(self, records: Iterable[tuple[int, Record]], keep_fields: bool = False) -> Documents:
+        texts: list[str] = []
+        found = Documents([], texts, [], {})
+        for position, record in records:
+            if record.value is None and record.key:
+                found.others[position] = None
+                continue
             try:
-                fields = loads(value) if value else {}
-                text, own_id, title = fields[text_name], fields.get(id_name), fields.get(title_name)
-                if title is not None:
-                    text = "\n".join((title, text))
-                if type(own_id) is not str or not own_id:
-                    own_id = (
-                        str(own_id) if type(own_id) is int else self.id(fields, records[len(ids) + len(found.others)])
-                    )
-            except (ValueError, TypeError, KeyError, BadRecordError):
-                text = None
-            if type(text) is str:
-                ids.append(own_id)
+                fields = self.parse(record)
+                text, own_id = self.text(fields), self.id(fields, record)
+            except BadRecordError as problem:
+                # A copy: the tracebacks of the original would keep this frame, and so the batch, alive in a cycle.
+                found.others[position] = BadRecordError(problem.code, str(problem))
+            else:
+                found.ids.append(own_id)
                 texts.append(text)
                 if keep_fields:
                     found.fields.append(fields)
-            else:
-                self._read_any(records, found, keep_fields)
         return found
-
-    def _read_any(self, records: Sequence[Record], found: Documents, keep_fields: bool) -> None:
-        record = records[position := len(found.ids) + len(found.others)]
-        if record.value is None and record.key:
-            found.others[position] = None
-            return
-        try:
-            fields = self.parse(record)
-            text, own_id = self.text(fields), self.id(fields, record)
-        except BadRecordError as problem:
-            # A copy: the tracebacks of the original would keep this frame, and so the batch, alive in a cycle.
-            found.others[position] = BadRecordError(problem.code, str(problem))
-            return
-        found.ids.append(own_id)
-        found.texts.append(text)
-        found.fields.extend([fields] * keep_fields)
 
     def parse(self, record: Record) -> Fields:
         value = record.value
@@ -211,11 +219,13 @@ class DocumentReader:
 
     def id(self, fields: Fields, record: Record) -> str:
         """The document's own id, or else its key, or else its position."""
-        if stated := self.stated_id(fields, record):
-            return stated
-        if not record.key:
-            return f"{record.topic}:{record.partition}:{record.offset}"
-        try:
-            return record.key.decode()
-        except UnicodeDecodeError:
-            return record.key.hex()
+        return self.stated_id(fields, record) or _stand_in_id(record.key, record.topic, record.partition, record.offset)
+
+
+def _stand_in_id(key: bytes | None, topic: str, partition: int, offset: int) -> str:
+    if not key:
+        return f"{topic}:{partition}:{offset}"
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        return key.hex()

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
+import orjson
+
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
 from schemas.settings import LabellingSettings
@@ -56,6 +58,12 @@ class Pipeline:
         if len(failures) > max(_FEW_FAILURES, len(records) // 2):
             raise TriagemError(f"most records of a batch cannot be labelled, so they are not at fault: {failures[0]}")
         return outcomes
+
+    def warm_up(self, classifier: Classifier) -> None:
+        """Loads, or compiles, the code that the bundles' probes do not reach."""
+        value = orjson.dumps({self._settings.text_field[0]: "The first record should not wait."})
+        self._reader.read([Record("topic", 0, 0, value)])
+        _require_working(classifier)
 
     def _label_apart(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
         try:

@@ -16,7 +16,9 @@ def run_checked(*arguments):
 
 
 def test_the_compiled_pass_stays_inside_its_arrays():
-    result = run_checked("-m", "pytest", "-q", HERE / "text", HERE / "models" / "test_compiled_models.py")
+    result = run_checked(
+        "-m", "pytest", "-q", HERE / "text", HERE / "test_decoding.py", HERE / "models" / "test_compiled_models.py"
+    )
     assert result.returncode == 0, result.stdout
 
 

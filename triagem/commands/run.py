@@ -7,6 +7,7 @@ from worker.bundles.live import LiveBundles
 from worker.ops.logs import start_logging
 from worker.ops.memory import collect_rarely, compile_aside, skip_linear_algebra
 from worker.ops.signals import stop_on_signal
+from worker.pipeline import Pipeline
 from worker.stream.loop import run_worker
 from worker.stream.rehearsal import rehearse
 
@@ -15,7 +16,7 @@ from worker.stream.rehearsal import rehearse
 def command(settings: WorkerSettings) -> None:
     skip_linear_algebra()
     collect_rarely()
-    compile_aside(lambda: LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain))
+    compile_aside(lambda: _warm_up(settings))
     start_logging("text" if settings.dry_run and settings.log_format == "auto" else settings.log_format)
     if not settings.dry_run:
         run_worker(settings, stop_on_signal(settings.shutdown_seconds))
@@ -24,3 +25,8 @@ def command(settings: WorkerSettings) -> None:
     sys.stdout.buffer.write(b"\n".join([*events, b""]))
     if problems:
         raise TriagemError("; ".join(problems))
+
+
+def _warm_up(settings: WorkerSettings) -> None:
+    bundles = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain)
+    Pipeline(settings, settings.plain_text).warm_up(bundles.classifier)

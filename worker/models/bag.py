@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from schemas.manifest import Weighting
 from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, compiled
+from worker.machine import prefetch, table
 from worker.models.index import HashIndex, build_index, find_all
-from worker.models.machine import prefetch, table
 from worker.models.terms import Terms
 from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import ZERO, Hashes, Positions, compiled
-from worker.models.machine import prefetch, table
+from worker.machine import prefetch, table
 
 # A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
 _ROW_BITS = np.uint64(24)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import Bytes, Floats, Hashes, Positions, compiled
+from worker.machine import prefetch, table
 from worker.models.index import HashIndex, build_index, find_all
-from worker.models.machine import prefetch, table
 from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from worker.compiled import Floats, Positions, compiled
+from worker.machine import LANES, fuse_scaled, load_lanes, store_lanes
 from worker.models.arrays import Arrays
-from worker.models.machine import LANES, fuse_scaled, load_lanes, store_lanes
 
 _PANEL = 2 * LANES
 # Few enough that a layer's output is still in the cache for the next.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from worker.compiled import Floats, compiled
+from worker.machine import LANES, add_scaled, load_lanes, prefetch, store_lanes, table
 from worker.models.bag import Bags, SparseRows
-from worker.models.machine import LANES, add_scaled, load_lanes, prefetch, store_lanes, table
 
 _LOOK_AHEAD = 32
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from schemas.manifest import HeadSettings
 from worker.compiled import Floats, Positions, compiled
+from worker.machine import LANES, add_scaled, larger_lanes, load_lanes, store_lanes, table
 from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Vectorizer
 from worker.models.layers import Dense
-from worker.models.machine import LANES, add_scaled, larger_lanes, load_lanes, store_lanes, table
 from worker.text.tokens import Tokens
 
 _TABLE_BYTES = 48 << 20

@@ -82,6 +82,7 @@ class Loop:
         self._monitor = monitor
 
     def run(self, bundles: LiveBundles, stop: threading.Event) -> None:
+        self._pipeline.warm_up(bundles.classifier)
         linger = self._settings.batch_wait_ms / 1000
         while not stop.is_set():
             self._monitor.turn(ready=not self._guard.is_holding)

@@ -12,7 +12,7 @@ from worker.compiled import ZERO, Bytes, Hashes, compiled
 from worker.text.alphabet import ASCII_VALUES, BASE, hash_word
 
 
-def _ascii(text: str) -> Bytes:
+def ascii_array(text: str) -> Bytes:
     return np.frombuffer(text.encode(), np.uint8).copy()
 
 
@@ -28,7 +28,7 @@ _LONGEST_REFERENCE = 8
 _SKIPPED_NAMES = "script style svg template noscript nav aside footer button select time"
 _SKIPPED_ELEMENTS = np.array([hash_word(name) for name in _SKIPPED_NAMES.split()])
 _HTTP, _HTTPS, _FTP = hash_word("http"), hash_word("https"), hash_word("ftp")
-_COMMENT_OPENER, _COMMENT_CLOSER, _SCHEME_END = _ascii("<!--"), _ascii("-->"), _ascii("://")
+_COMMENT_OPENER, _COMMENT_CLOSER, _SCHEME_END = ascii_array("<!--"), ascii_array("-->"), ascii_array("://")
 _ENDS_LINK = np.array([byte <= SPACE or byte in b'<>"[])' for byte in range(256)])
 _BBCODE_NAMES = "b i u s url img quote code color size font center left right list spoiler email youtube table tr td"
 _BBCODE_TAGS = np.array([hash_word(name) for name in _BBCODE_NAMES.split()])
@@ -46,7 +46,7 @@ def _byte_at(text: Bytes, position: int) -> int:
 
 
 @compiled
-def _starts_with(text: Bytes, start: int, prefix: Bytes) -> bool:
+def starts_with(text: Bytes, start: int, prefix: Bytes) -> bool:
     matched = 0
     while matched < len(prefix) and _byte_at(text, start + matched) == prefix[matched]:
         matched += 1
@@ -74,9 +74,9 @@ def _read_name(text: Bytes, start: int) -> tuple[np.uint64, int]:
 @compiled
 def _skip_comment(text: Bytes, start: int) -> int:
     for position in range(start + len(_COMMENT_OPENER), len(text)):
-        if _starts_with(text, position, _COMMENT_CLOSER):
+        if starts_with(text, position, _COMMENT_CLOSER):
             return position + len(_COMMENT_CLOSER)
-        if _starts_with(text, position, _COMMENT_OPENER):
+        if starts_with(text, position, _COMMENT_OPENER):
             break
     return start
 
@@ -95,7 +95,7 @@ def _skip_content(text: Bytes, start: int, element: np.uint64) -> int:
 @compiled
 def skip_html(text: Bytes, start: int) -> int:
     """A tag is a name alone or with an `=` after it, which leaves `a <b and c> d` and `<user@host>` as words."""
-    if _starts_with(text, start, _COMMENT_OPENER):
+    if starts_with(text, start, _COMMENT_OPENER):
         return _skip_comment(text, start)
     marker = _byte_at(text, start + 1)
     declaration = marker in (BANG, QUESTION)
@@ -130,7 +130,7 @@ def skip_bbcode(text: Bytes, start: int) -> int:
 @compiled
 def skip_link(text: Bytes, start: int, word: np.uint64) -> int:
     """The rest of a link, if `word`, which ends at `start`, begins one."""
-    has_scheme = word in (_HTTP, _HTTPS, _FTP) and _starts_with(text, start, _SCHEME_END)
+    has_scheme = word in (_HTTP, _HTTPS, _FTP) and starts_with(text, start, _SCHEME_END)
     position = start
     if has_scheme or (word == WWW and text[start] == DOT):
         while position < len(text) and not _ENDS_LINK[text[position]]:
@@ -139,7 +139,7 @@ def skip_link(text: Bytes, start: int, word: np.uint64) -> int:
 
 
 @compiled
-def _read_number(text: Bytes, start: int, radix: int) -> tuple[int, int]:
+def read_number(text: Bytes, start: int, radix: int) -> tuple[int, int]:
     number = 0
     for position in range(start, start + _LONGEST_REFERENCE):
         byte = _byte_at(text, position)
@@ -166,7 +166,7 @@ def read_entity(text: Bytes, start: int) -> tuple[int, int]:
     """The code point that `&atilde;`, `&#227;` or `&#xE3;` stands for, and its end; or else the ampersand alone."""
     if _byte_at(text, start + 1) == HASH:
         hexadecimal = _byte_at(text, start + 2) | _LOWER_CASE == LETTER_X
-        code_point, end = _read_number(text, start + 2 + hexadecimal, 16 if hexadecimal else 10)
+        code_point, end = read_number(text, start + 2 + hexadecimal, 16 if hexadecimal else 10)
     else:
         name, end = _read_name(text, start + 1)
         code_point = _named_code_point(name)

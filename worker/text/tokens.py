@@ -21,6 +21,7 @@ from worker.text.markup import (
     skip_html,
     skip_link,
 )
+from worker.text.texts import Texts
 
 _IS_PLAIN = np.array([byte < 128 and byte not in b"<&[:;!?" for byte in range(256)])
 _CONTINUES_WORD = np.where(ASCII_VALUES != 0, ~ZERO, ZERO)
@@ -43,19 +44,17 @@ class Tokens:
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:
-    encoded = [text.encode(errors="surrogatepass") for text in texts]
-    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    text = np.frombuffer(b"".join(encoded), np.uint8)
+    own = Texts.of(texts)
     # A token takes a byte or more, and the loop writes one place ahead. What is never touched takes no memory.
-    hashes = np.empty(len(text) + 1, np.uint64)
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    _scan_documents(text, sizes, character_steps(), hashes, starts)
+    hashes = np.empty((own.ends - own.starts).sum() + 1, np.uint64)
+    starts = np.zeros(len(own) + 1, np.int64)
+    _scan_documents(own.content, own.starts, own.ends, character_steps(), hashes, starts)
     return Tokens(hashes[: starts[-1]], starts)
 
 
 def tokenize_in_runs(texts: Sequence[str]) -> Iterator[tuple[slice, Tokens]]:
     """Tokenize a stretch of the texts at a time, so that scratch memory does not grow with their number."""
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
+    ends = np.cumsum(texts.ends - texts.starts if isinstance(texts, Texts) else list(map(len, texts)))
     start = 0
     while start < len(texts):
         stop = int(np.searchsorted(ends, ends[start] + _RUN_CHARACTERS))
@@ -65,7 +64,7 @@ def tokenize_in_runs(texts: Sequence[str]) -> Iterator[tuple[slice, Tokens]]:
 
 @compiled
 def _decode_utf8(text: Bytes, start: int) -> tuple[int, int]:
-    """The code point of two bytes or more at `start`, and its end. The bytes come from `str.encode`: they are valid."""
+    """The code point of two bytes or more at `start`, and its end. The bytes are known to be valid."""
     lead = np.int64(text[start])
     length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     code_point = lead & (0x7F >> length)
@@ -133,9 +132,10 @@ def _scan_document(text: Bytes, steps: Hashes, hashes: Hashes, count: np.uint64)
 
 
 @compiled
-def _scan_documents(text: Bytes, sizes: Positions, steps: Hashes, hashes: Hashes, starts: Positions) -> None:
-    start, count = 0, ZERO
-    for document, size in enumerate(sizes):
-        count = _scan_document(text[start : start + size], steps, hashes, count)
+def _scan_documents(
+    text: Bytes, firsts: Positions, ends: Positions, steps: Hashes, hashes: Hashes, starts: Positions
+) -> None:
+    count = ZERO
+    for document in range(len(ends)):
+        count = _scan_document(text[firsts[document] : ends[document]], steps, hashes, count)
         starts[document + 1] = count
-        start += size

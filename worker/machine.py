@@ -6,6 +6,7 @@ Models are tables of many megabytes read at random, so waiting for memory is mos
 import mmap
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from numba.extending import intrinsic, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+BLOCK_BYTES = 32
 
 _HUGE_PAGE = 2 << 20
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -51,9 +53,9 @@ def _intrinsic(definition: Callable[..., Any]) -> Any:
     return intrinsic(definition)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked_items: int = 0) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, checked_items: int = 0) -> Any:
     """Of the item of a contiguous array (the first argument) at a flat position (the second)."""
-    array, position = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1]
+    array, position = context.make_array(kind)(context, builder, arguments[0]), arguments[1]
     if checked_items and context.enable_boundscheck:
         for reached in (position, builder.add(position, position.type(checked_items - 1))):
             cgutils.do_boundscheck(context, builder, reached, array.nitems)
@@ -70,7 +72,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start bringing an item into the cache. It never faults, wherever it points."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, signature.args[0], arguments), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, keep_close, data_cache = _INT(0), _INT(3), _INT(1)
@@ -82,7 +84,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 @_intrinsic
 def load_lanes(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, LANES)
+        address = _address(context, builder, signature.args[0], arguments, LANES)
         return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
 
     return _LANES(array, types.intp), generate
@@ -91,7 +93,7 @@ def load_lanes(_: Any, array: Any, position: Any) -> Any:
 @_intrinsic
 def store_lanes(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, LANES)
+        address = _address(context, builder, signature.args[0], arguments, LANES)
         builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
 
     return types.void(array, types.intp, _LANES), generate
@@ -125,3 +127,26 @@ def larger_lanes(_: Any, first: Any, second: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
     return _LANES(_LANES, _LANES), generate
+
+
+@_intrinsic
+def copy_until_special(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copy a block of bytes, and count those before its first quote, backslash or control character."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, mask = ir.VectorType(ir.IntType(8), BLOCK_BYTES), ir.IntType(BLOCK_BYTES)
+        read, written = (
+            builder.bitcast(
+                _address(context, builder, signature.args[at], arguments[at:], BLOCK_BYTES), kind.as_pointer()
+            )
+            for at in (0, 2)
+        )
+        block = builder.load(read, align=1)
+        builder.store(block, written, align=1)
+        tests = (("==", ord('"')), ("==", ord("\\")), ("<", ord(" ")))
+        found = reduce(
+            builder.or_, (builder.icmp_unsigned(how, block, kind([byte] * BLOCK_BYTES)) for how, byte in tests)
+        )
+        return builder.zext(builder.cttz(builder.bitcast(found, mask), cgutils.false_bit), ir.IntType(64))
+
+    return types.int64(source, types.intp, target, types.intp), generate
