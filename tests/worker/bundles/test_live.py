@@ -96,8 +96,19 @@ def test_a_later_task_does_not_join(volume):
     assert list(bundles.classifier.tasks) == ["sentiment", "topic"]
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda path: path.name)
-def test_bundles_of_released_formats_give_the_answers_that_they_gave(stored):
+def test_bundles_of_format_2_give_the_answers_that_they_gave():
+    stored = Path(__file__).with_name("released") / "format-2"
+    expected = parse_lines((stored / "answers.jsonl").read_bytes())
+    events = events_for(LiveBundles(stored, alternatives=1, explain=True).classifier, [row["text"] for row in expected])
+    for event, row in zip(events, expected, strict=True):
+        for answer in row["tasks"].values():
+            for label in answer["labels"] + answer.get("alternatives", []):
+                label["score"] = pytest.approx(label["score"], abs=2e-4)
+        assert event.model_dump(exclude_unset=True)["tasks"] == row["tasks"]
+
+
+def test_bundles_of_format_1_give_the_answers_that_they_gave():
+    stored = Path(__file__).with_name("released") / "format-1"
     expected = parse_lines((stored / "answers.jsonl").read_bytes())
     events = events_for(LiveBundles(stored).classifier, [row["text"] for row in expected])
     for event, row in zip(events, expected, strict=True):
