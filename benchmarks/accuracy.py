@@ -9,18 +9,21 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
+import orjson
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.corpora import file_of, full_text, options, read_rows
-from benchmarks.harness import machine, print_row, train_quietly
-from schemas.training import EvaluationSettings
+from benchmarks.harness import Notes, machine, print_row, train_quietly
+from schemas.training import DiscoverySettings, EvaluationSettings
 from trainer.bundling import ensure_detector
 from trainer.data.corpus import memberships_of
 from trainer.data.examples import Labels
+from trainer.discovery import discover
 from trainer.evaluation import Evaluation, evaluate
+from trainer.files.reading import read_records
 from trainer.scoring import best_guesses, score
 from worker.bundles.volume import Volume
 
@@ -97,6 +100,24 @@ def abstention(corpora: Path, volume: Path) -> None:
         print_row(name, f"{found.precision:.3f}", f"{found.coverage:.1%}")
 
 
+def discovered(corpora: Path, theme: str, volume: Path, **settings: Any) -> tuple[int, int]:
+    """Trains on Port10 less a theme. In the test set, the named cluster with most of that theme: its count and size."""
+    kept = [row for row in read_rows(corpora, "port10", "train") if row["label"] != theme]
+    (file := volume / "rows.jsonl").write_bytes(b"\n".join(map(orjson.dumps, kept)))
+    train_quietly([file], bundles=volume, task="fewer", force=True, **settings)
+    wanted = {row["id"] for row in read_rows(corpora, "port10", "test") if row["label"] == theme}
+    search = DiscoverySettings(bundles=volume, task="fewer")
+    clusters = discover(read_records(file_of(corpora, "port10", "test"), search), search, Notes())
+    return max((sum(own.id in wanted for own in one.documents), len(one.documents)) for one in clusters if one.words)
+
+
+def discovery(corpora: Path, volume: Path) -> None:
+    print_row("Theme kept out", "Its documents in the cluster", "Purity", heading=True)
+    for theme in sorted({row["label"] for row in read_rows(corpora, "port10", "test")}):
+        count, size = discovered(corpora, theme, volume)
+        print_row(theme, count, f"{count / size:.0%}")
+
+
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--without-fasttext", action="store_true")
@@ -106,6 +127,7 @@ def main() -> None:
         ensure_detector(Volume(Path(scratch)))
         defaults(chosen.corpora, Path(scratch), not chosen.without_fasttext)
         abstention(chosen.corpora, Path(scratch))
+        discovery(chosen.corpora, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -26,10 +26,12 @@ from worker.records import Record
 from worker.text.headers import without_headers
 from worker.text.tokens import tokenize
 
-# A label whose score is lower than this is more likely wrong than right.
-_CLAIM = 0.5
+# A new subject's documents go to the nearest class, but seldom with a score as high as this.
+_CLAIM = 0.75
 _MOST_DOCUMENTS = 50_000
-_DIMENSIONS = 30
+_DIMENSIONS, _SPREAD, _MOST_CLUSTERS = 30, 3, 40
+# A document this far from its cluster's centre, by the cosine, belongs to none.
+_LEAST_LIKENESS = 0.5
 _NAME_WORDS = 6
 
 
@@ -44,7 +46,7 @@ class Unclaimed(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    """Its most typical documents come first."""
+    """Its most typical documents come first. One with no words holds those that are like no others."""
 
     language: str
     words: list[str]
@@ -68,7 +70,7 @@ def discover(batches: Iterable[Sequence[Record]], settings: DiscoverySettings, p
     for language, documents in found.items():
         progress.begin(f"Grouping {len(documents):,} of {seen[language]:,} unclaimed documents in {language}")
         clusters += _clusters(language, documents, settings.clusters)
-    return sorted(clusters, key=lambda cluster: -len(cluster.documents))
+    return sorted(clusters, key=lambda cluster: (not cluster.words, -len(cluster.documents)))
 
 
 def _unclaimed(
@@ -114,13 +116,17 @@ def _clusters(language: str, documents: list[Unclaimed], wanted: int | None) -> 
     matrix = vocabulary.training_matrix.multiply(telling_terms(vocabulary, lexicon)).tocsr()
     left, strengths, _ = randomized_svd(matrix, _DIMENSIONS, random_state=0)
     places = normalize(left * strengths)
-    count = min(wanted or int(np.clip(np.sqrt(len(rows) / 6), 1, 30)), len(np.unique(places.round(4), axis=0)))
+    count = min(
+        wanted or int(np.clip(np.sqrt(len(rows) / _SPREAD), 1, _MOST_CLUSTERS)), len(np.unique(places.round(4), axis=0))
+    )
     means = KMeans(count, n_init=10, random_state=0).fit(places)
     everywhere, clusters = np.asarray(matrix.mean(axis=0)).ravel(), []
-    for number in np.unique(means.labels_):
-        own: Positions = np.flatnonzero(means.labels_ == number)
-        own = own[np.argsort(-places[own] @ means.cluster_centers_[number], kind="stable")]
+    likeness = (places * normalize(means.cluster_centers_)[means.labels_]).sum(axis=1)
+    numbers = np.where(likeness >= _LEAST_LIKENESS, means.labels_, -1)
+    for number in np.unique(numbers):
+        own: Positions = np.flatnonzero(numbers == number)
+        own = own[np.argsort(-likeness[own], kind="stable")]
         pulls = np.asarray(matrix[own].mean(axis=0)).ravel() - everywhere * (count > 1)
         words = [vocabulary.spellings[term] for term in np.argsort(-pulls)[:_NAME_WORDS] if pulls[term] > 0]
-        clusters.append(Cluster(language, words, [documents[row] for row in rows[own]]))
+        clusters.append(Cluster(language, words if number >= 0 else [], [documents[row] for row in rows[own]]))
     return clusters

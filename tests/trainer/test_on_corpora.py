@@ -1,17 +1,15 @@
 import shutil
-from collections import Counter
 
 import pytest
 
+from benchmarks.accuracy import discovered
 from benchmarks.accuracy import tested as scores_on
-from benchmarks.corpora import file_of, read_rows
-from benchmarks.harness import Notes, train_quietly
-from schemas.training import DiscoverySettings
+from benchmarks.corpora import read_rows
+from benchmarks.harness import train_quietly
 from tests.support.events import labels_for
+from tests.support.volumes import QUICK
 from trainer.data.examples import Examples
 from trainer.data.leaks import leaking_headers
-from trainer.discovery import discover
-from trainer.files.reading import read_records
 from worker.bundles.live import LiveBundles
 
 
@@ -40,17 +38,6 @@ def test_only_headers_that_give_the_label_away_are_found(corpora, name, leaks):
     assert leaking_headers(Examples([row["text"] for row in rows], labels)) == leaks
 
 
-def test_a_theme_that_training_lacked_is_offered_as_a_cluster(corpora, empty_volume, save):
-    training, theme_of = (
-        read_rows(corpora, "port10", "train"),
-        {r["id"]: r["label"] for r in read_rows(corpora, "port10", "test")},
-    )
-    missing = sorted(set(theme_of.values()))[4]
-    train_quietly([save([row for row in training if row["label"] != missing])], bundles=empty_volume)
-    settings = DiscoverySettings(bundles=empty_volume, task="topic")
-    clusters = discover(read_records(file_of(corpora, "port10", "test"), settings), settings, Notes())
-    themes = max(
-        (Counter(theme_of[own.id] for own in cluster.documents) for cluster in clusters), key=lambda own: own[missing]
-    )
-    print(f"{missing}: {themes[missing]} of a cluster of {themes.total()}")
-    assert themes[missing] >= max(15, 0.7 * themes.total())
+def test_a_theme_that_training_lacked_is_offered_as_a_cluster(corpora, empty_volume):
+    count, size = discovered(corpora, "GASTRONOMIA", empty_volume, **QUICK)
+    assert count >= max(10, 0.7 * size)

@@ -99,7 +99,8 @@ def test_a_later_task_does_not_join(volume):
 def test_bundles_of_format_2_give_the_answers_that_they_gave():
     stored = Path(__file__).with_name("released") / "format-2"
     expected = parse_lines((stored / "answers.jsonl").read_bytes())
-    events = events_for(LiveBundles(stored, alternatives=1, explain=True).classifier, [row["text"] for row in expected])
+    classifier = LiveBundles(stored, alternatives=1, explain=True).classifier
+    events = events_for(classifier, [row["text"] for row in expected], assume_language="pt")
     for event, row in zip(events, expected, strict=True):
         for answer in row["tasks"].values():
             for label in answer["labels"] + answer.get("alternatives", []):
