@@ -3,10 +3,12 @@
 import hashlib
 import os
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import wordfreq
 
 from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
@@ -16,6 +18,9 @@ from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary, telling_terms
 from worker.compiled import Floats
 from worker.text.tokens import tokenize
+
+# A word this frequent counts half. IDF cannot tell that of a language that has no rows.
+_COMMON_FREQUENCY = np.float32(3e-4)
 
 
 class Taught(Features):
@@ -41,7 +46,7 @@ class Taught(Features):
 
 @cache
 def word_vectors(teacher: str, language: str) -> Floats:
-    """For each general word, centred and of unit length. Embedding them takes minutes, so they are kept on disk."""
+    """For each general word, centred, and shorter for a common one. Embedding them takes minutes, so they are kept on disk."""
     words = general_words((language,)).spellings.tolist()
     if not words:
         raise TriagemError(f"--teacher needs a list of general words, and there is none for {language}")
@@ -53,9 +58,13 @@ def word_vectors(teacher: str, language: str) -> Floats:
     else:
         vectors = embed(teacher, words).astype(np.float16)
         _keep(file, vectors)
+    frequencies = np.array(itemgetter(*words)(wordfreq.get_frequency_dict(language)), np.float32)
+    weights = _COMMON_FREQUENCY / (_COMMON_FREQUENCY + frequencies)
     centred = vectors.astype(np.float32) - vectors.mean(axis=0, dtype=np.float32)
-    unit: Floats = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6)
-    return unit
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6)
+    # Running text of either language then averages zero, which is what lets a class carry over.
+    weighted: Floats = (unit - np.average(unit, axis=0, weights=frequencies * weights)) * weights[:, None]
+    return weighted
 
 
 def embed(teacher: str, words: list[str]) -> Any:

@@ -21,7 +21,7 @@ from trainer.features.subwords import Tfidf
 from trainer.features.teacher import Taught
 from trainer.features.vocabulary import Text
 from trainer.heads.balancing import Balancing
-from trainer.heads.linear import Logistic, NaiveBayes, Svm
+from trainer.heads.linear import NaiveBayes, Svm
 from trainer.parts import Part
 from trainer.recipes.blend import Blend, Member, fit_members, shared_vocabulary
 from trainer.recipes.recipe import Composed
@@ -76,7 +76,7 @@ class _Candidate(NamedTuple):
 
 
 def taught_members(teacher: str) -> list[Member]:
-    return [Member("teacher", Taught(teacher=teacher), Logistic(c=3), _WEIGHTED)]
+    return [Member("teacher", Taught(teacher=teacher), Svm(c=0.2), _WEIGHTED)]
 
 
 @dataclass(frozen=True)
