@@ -46,7 +46,7 @@ class Taught(Features):
 
 @cache
 def word_vectors(teacher: str, language: str) -> Floats:
-    """For each general word, centred, and shorter for a common one. Embedding them takes minutes, so they are kept on disk."""
+    """For each general word: centred, and shorter if it is common. Embedding takes minutes, so it is kept on disk."""
     words = general_words((language,)).spellings.tolist()
     if not words:
         raise TriagemError(f"--teacher needs a list of general words, and there is none for {language}")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
 from schemas.errors import TriagemError
 from schemas.manifest import TextSettings, Weighting
@@ -92,9 +92,15 @@ def _bags(vectorizer: Vectorizer, corpus: Corpus) -> Iterator[Bags]:
 
 
 def _matrix(vectorizer: Vectorizer, corpus: Corpus) -> csr_matrix:
-    # Copied, as each piece is a view of a larger buffer.
-    pieces = [(bags.vectors, (len(bags.terms), vectorizer.size)) for bags in _bags(vectorizer, corpus)]
-    return vstack([csr_matrix(tuple(rows), shape, copy=True) for rows, shape in pieces], "csr")
+    """Written into arrays with room for every term, of which only the part that is used takes memory."""
+    room = int(corpus.lengths.sum()) * (1 + vectorizer.terms.pairs)
+    values, columns, starts = np.empty(room, np.float32), np.empty(room, np.int32), [np.zeros(1, np.int64)]
+    for bags in _bags(vectorizer, corpus):
+        own = slice(starts[-1][-1], starts[-1][-1] + len(bags.vectors.values))
+        values[own], columns[own] = bags.vectors.values, bags.vectors.columns
+        starts.append(bags.vectors.starts[1:] + own.start)
+    used = starts[-1][-1]
+    return csr_matrix((values[:used], columns[:used], np.concatenate(starts)), (len(corpus), vectorizer.size))
 
 
 def _each_alone(terms: Terms, words: Hashes) -> Tokens:

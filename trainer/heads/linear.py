@@ -81,13 +81,17 @@ class _Discriminative(_Linear):
         if not issparse(rows.inputs):
             raise TriagemError("nb_weighting needs terms as features, not word vectors")
         size = rows.inputs.shape[1]
-        inside = np.bincount(rows.inputs[is_member].indices, minlength=size) + 1
-        outside = np.bincount(rows.inputs.indices, minlength=size) - inside + 2
+        inside, outside = np.ones((2, size))
+        of_member = np.repeat(is_member, np.diff(rows.inputs.indptr))
+        np.add.at(inside, rows.inputs.indices[of_member], 1.0)
+        np.add.at(outside, rows.inputs.indices[~of_member], 1.0)
         seen = inside + outside > 2
         scales = np.sqrt(np.abs(np.log(inside / inside[seen].sum() / (outside / outside[seen].sum()))))
 
         def scaled(inputs: csr_matrix) -> csr_matrix:
-            return csr_matrix((inputs.data * scales[inputs.indices], inputs.indices, inputs.indptr), inputs.shape)
+            values = scales[inputs.indices]
+            values *= inputs.data
+            return csr_matrix((values, inputs.indices, inputs.indptr), inputs.shape)
 
         estimator = self._estimator(seed).fit(scaled(rows.inputs), is_member, rows.weights)
         weights, bias = estimator.coef_[0] * scales, estimator.intercept_[0]
@@ -111,7 +115,10 @@ class NaiveBayes(_Linear):
     def _solve(self, rows: Rows, multi_label: bool, seed: int) -> _Solved:
         # Terms that no row has are left out, or smoothing would give them to the smallest class.
         seen = np.flatnonzero(rows.inputs.getnnz(axis=0))
-        inputs, classes = rows.inputs[:, seen], rows.memberships.shape[1]
+        inputs, classes = (
+            rows.inputs[:, seen] if len(seen) < rows.inputs.shape[1] else rows.inputs,
+            rows.memberships.shape[1],
+        )
         if multi_label:
             weights, bias, margins = super()._solve(rows._replace(inputs=inputs), multi_label, seed)
         else:

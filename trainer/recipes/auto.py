@@ -46,7 +46,8 @@ _SUBWORDS = [
 # The search sees at most so many rows and tokens. What it chooses is then fitted on all.
 _SEARCH_ROWS, _SEARCH_TOKENS = 20_000, 4_000_000
 # Work is tokens times classes. Past these, the members that cost most and add least to a large corpus are left out.
-_FURTHER_WORK, _SUBWORD_WORK, _SUBWORD_TOKENS = 400_000_000, 8_000_000, 2_000_000
+_FURTHER_WORK, _FURTHER_TOKENS = 400_000_000, 20_000_000
+_SUBWORD_WORK, _SUBWORD_TOKENS = 8_000_000, 2_000_000
 # The search takes as many folds as this much work allows, and at least one.
 _SEARCH_WORK = 150_000_000
 # What is dearer to serve must win by a margin. It grows with the texts' length, as the model's share of the cost does.
@@ -115,7 +116,7 @@ class Auto(Composed):
         """Each holds the one before it. Those that know unseen words need a larger table."""
         tokens = int(corpus.lengths.sum())
         work = tokens * len(corpus.labels)
-        plain = _QUICK + _FURTHER * (work <= _FURTHER_WORK)
+        plain = _QUICK + _FURTHER * (work <= _FURTHER_WORK and tokens <= _FURTHER_TOKENS)
         affordable = work <= _SUBWORD_WORK and tokens <= _SUBWORD_TOKENS
         more = _SUBWORDS * (affordable if self.fixed.subwords is None else self.fixed.subwords)
         more += taught_members(self.fixed.teacher) if self.fixed.teacher else []
