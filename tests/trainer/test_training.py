@@ -182,7 +182,11 @@ def test_a_third_language_needs_only_a_stopword_list(train, empty_volume, tmp_pa
         "deporte": ["El equipo ganó el partido de ayer", "Los jugadores perdieron el partido y la liga"],
         "dinero": ["El banco subió los precios y los impuestos", "Los impuestos y la deuda del país crecen"],
     }
-    train([{"text": text, "label": label} for label, own in sentences.items() for text in own], stopwords=lists)
+    train(
+        [{"text": text, "label": label} for label, own in sentences.items() for text in own],
+        stopwords=lists,
+        model="auto",
+    )
     (labels,) = labels_for(
         LiveBundles(empty_volume).classifier, ["Mañana hay un partido muy importante para el equipo"]
     )

@@ -16,6 +16,8 @@ from worker.compiled import Positions
 FOLDS = 5
 # Past this many held-out documents, further folds cost time and tell little more.
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 6000, 20_000
+# Calibration holds a few numbers for each held-out row and class.
+_MOST_MARGINS = 10_000_000
 _LEAST_OVERLAP, _LARGEST_CHAIN = 0.1, 0.01
 
 Links = tuple[Positions, Positions]
@@ -92,5 +94,6 @@ def at_most(rows: Positions, count: int, seed: int = 0) -> Positions:
 
 def validation_splits(corpus: Corpus, seed: int) -> list[Split]:
     splits = cut(corpus, FOLDS, seed)
-    enough = np.searchsorted(np.cumsum([len(split.held_out) for split in splits]), _ENOUGH_HELD_OUT) + 1
-    return [Split(split.training, at_most(split.held_out, _MOST_HELD_OUT, seed)) for split in splits[:enough]]
+    most = min(_MOST_HELD_OUT, _MOST_MARGINS // len(corpus.labels))
+    enough = np.searchsorted(np.cumsum([len(split.held_out) for split in splits]), min(_ENOUGH_HELD_OUT, most)) + 1
+    return [Split(split.training, at_most(split.held_out, most, seed)) for split in splits[:enough]]

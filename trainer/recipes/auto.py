@@ -176,7 +176,7 @@ class _Search:
         pulls = [share * own.std() for share, own in zip(shares, margins.values(), strict=True)]
         useful = [own for own, pull in zip(margins, pulls, strict=True) if pull > _LEAST_SHARE * sum(pulls)]
         if not useful:  # Too few rows to tell anything by.
-            useful, shares, prior_weight = list(margins), [1 / (own.std() or 1) for own in margins.values()], 0
+            useful, shares, prior_weight = list(margins), [1 / float(own.std() or 1) for own in margins.values()], 0
         if len(useful) < len(margins):
             return self._weigh(text, {member: margins[member] for member in useful}, masses)
         shift = prior_weight * self._priors + offset * self._multi_label
