@@ -30,17 +30,17 @@ class Taught(Features):
         return fit_vocabulary(corpus, text, general=corpus.lexicon)
 
     def fit(self, vocabulary: Vocabulary, seed: int) -> TermVectors:
-        lexicon, projection = vocabulary.corpus.lexicon, None
+        lexicon = vocabulary.corpus.lexicon
         telling = np.flatnonzero(telling_terms(vocabulary, lexicon))
         words = tokenize(vocabulary.spellings[telling].tolist()).hashes
-        for language in lexicon.languages:
-            vectors, places = (
-                word_vectors(self.teacher, language),
-                positions_in(general_words((language,)).hashes, words),
-            )
-            if projection is None:
-                projection = np.zeros((len(vocabulary), vectors.shape[1]), np.float32)
-            projection[telling[places >= 0]] = vectors[places[places >= 0]]
+        tables = [word_vectors(self.teacher, language) for language in lexicon.languages]
+        ranks = np.array([positions_in(general_words((language,)).hashes, words) for language in lexicon.languages])
+        # A word on several lists goes by the language in which it is commonest.
+        homes = np.where(ranks < 0, np.inf, ranks).argmin(axis=0)
+        projection = np.zeros((len(vocabulary), tables[0].shape[1]), np.float32)
+        for home, (vectors, own) in enumerate(zip(tables, ranks, strict=True)):
+            found = (homes == home) & (own >= 0)
+            projection[telling[found]] = vectors[own[found]]
         return TermVectors(vocabulary, projection).scaled()
 
 
