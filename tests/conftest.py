@@ -13,6 +13,7 @@ from deploy.local_kafka import LocalKafka, missing_tools
 from tests.support.commands import Workers
 from tests.support.kafka import Topics
 from tests.support.volumes import train_sample
+from trainer.publishing import locked
 from triagem.demo.tour import TASKS
 from worker.bundles.live import LiveBundles
 
@@ -25,6 +26,17 @@ for name in [name for name in os.environ if name.startswith("TRIAGEM_")]:
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that all of a run's processes share."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+    with locked(folder):
+        if not folder.exists():
+            make(aside := tmp_path_factory.mktemp(name))
+            aside.rename(folder)
+    return folder
 
 
 def pytest_addoption(parser):
@@ -84,10 +96,7 @@ def workers(tmp_path):
 @pytest.fixture(scope="session")
 def sample_volume(tmp_path_factory):
     """Both tasks in both languages, from the demo's sample. Tests that change a volume use `volume`."""
-    root = tmp_path_factory.mktemp("sample")
-    for task in TASKS:
-        train_sample(root, task)
-    return root
+    return made_once(tmp_path_factory, "sample", lambda root: [train_sample(root, task) for task in TASKS])
 
 
 @pytest.fixture
@@ -109,7 +118,9 @@ def classifier(sample_volume):
 @pytest.fixture(scope="session")
 def long_volume(sample_volume, corpora, tmp_path_factory):
     """Default models from port10 and newsgroups_bydate."""
-    root = tmp_path_factory.mktemp("long")
-    shutil.copytree(sample_volume / "_language", root / "_language")
-    train_quietly([corpora / name / "train.jsonl.gz" for name in ("port10", "newsgroups_bydate")], bundles=root)
-    return root
+
+    def make(root):
+        shutil.copytree(sample_volume / "_language", root / "_language")
+        train_quietly([corpora / name / "train.jsonl.gz" for name in ("port10", "newsgroups_bydate")], bundles=root)
+
+    return made_once(tmp_path_factory, "long", make)

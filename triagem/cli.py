@@ -1,6 +1,7 @@
 """The `triagem` command. Only the subcommand that is called gets imported."""
 
 import importlib
+import logging
 import sys
 from typing import NoReturn
 
@@ -46,12 +47,12 @@ def _application(called: str | None) -> typer.Typer:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
+    logging.disable()  # A client that is being torn down must not have the last word.
     print("triagem:", " ".join(message.splitlines()), file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
-
     arguments = sys.argv[1:] or ["--help"]
     try:
         called = next((argument for argument in arguments if not argument.startswith("-")), None)

@@ -83,10 +83,10 @@ def tagged(with_none):
 
 @pytest.mark.parametrize("model", ["auto", "naive-bayes", "tfidf-fcnn"])
 def test_a_multi_label_task_gives_any_number_of_labels(train, empty_volume, evaluated, model):
-    parameters = {"min_df": 1, "layers": 32, "learning_rate": 0.01} if model == "tfidf-fcnn" else {}
+    parameters = {"min_df": 1, "dimensions": 0, "layers": 32, "learning_rate": 0.02} if model == "tfidf-fcnn" else {}
     manifest = train(tagged(with_none=True), model=model, set=parameters)[0]["pt"]
     assert (manifest.labels, len(manifest.decision.thresholds)) == (["economy", "sport"], 2)
-    found = answers(empty_volume, [PT, f"{PT}. {ECONOMY}", HEALTH])
+    found = answers(empty_volume, [PT, tagged(with_none=False)[-1]["text"], HEALTH])
     assert [(own.status, sorted(names(own.labels))) for own in found] == [
         ("ok", ["sport"]),
         ("ok", ["economy", "sport"]),

@@ -8,12 +8,12 @@ import orjson
 import pyarrow
 import pyarrow.parquet
 import pytest
-from trainer.examples import read_examples
 
 from schemas.errors import TriagemError
 from schemas.settings import FileSettings
 from schemas.training import EvaluationSettings
 from tests.support.commands import json_lines
+from trainer.data.examples import read_examples
 from trainer.files.reading import read_records
 
 TEXTS = ['A “inflação” subiu; e, claro, o "dólar" também', "Ação de saúde começa amanhã", "Não é só futebol"]

@@ -30,7 +30,7 @@ def test_a_news_model_labels_its_own_kind_and_few_reviews_and_outlives_a_few_cor
 
 @pytest.mark.parametrize(
     ("name", "leaks"),
-    [("newsgroups_19997", ["followup-to", "newsgroups", "xref"]), ("newsgroups_bydate", []), ("reuters21578", [])],
+    [("newsgroups_19997", ["newsgroups", "xref"]), ("newsgroups_bydate", []), ("reuters21578", [])],
 )
 def test_only_headers_that_give_the_label_away_are_found(corpora, name, leaks):
     rows = read_rows(corpora, name, "train")

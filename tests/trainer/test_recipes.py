@@ -28,7 +28,7 @@ from worker.bundles.volume import WEIGHTS_FILE
 from worker.models.model import build_model
 from worker.text.tokens import tokenize
 
-SMALL = {"dimensions": 48, "epochs": 6, "learning_rate": 0.01, "units": 24, "min_df": 1}
+SMALL = {"dimensions": 48, "epochs": 6, "learning_rate": 0.01, "units": 24, "min_df": 1, "vector_epochs": 10}
 CASES = [
     *((name, {}) for name, recipe in RECIPES.items() if not isinstance(recipe, Baseline)),
     ("tfidf-svm", {"ngrams": 2, "stem": True, "symbols": True, "subwords": True, "nb_weighting": True}),

@@ -27,6 +27,7 @@ SAMPLE = Path(__file__).with_name("sample")
 TRAINING_FILES = [SAMPLE / "pt.jsonl", SAMPLE / "en.jsonl"]
 UNSEEN_POSTS = SAMPLE / "unseen.jsonl"
 TASKS = ("topic", "sentiment")
+_SHORTER_SEARCH = {"stem": False, "stopwords": "drop"}
 _PATIENCE_SECONDS = 120
 
 
@@ -38,7 +39,8 @@ def run_demo(progress: Progress) -> list[tuple[str, Event]]:
     posts = [Document.model_validate_json(line) for line in UNSEEN_POSTS.read_bytes().splitlines()]
     with tempfile.TemporaryDirectory(prefix="triagem-demo-") as bundles:
         for task in TASKS:
-            train(TRAINING_FILES, TrainingSettings(bundles=Path(bundles), task=task, label_field=task), progress)
+            training = TrainingSettings(bundles=Path(bundles), task=task, label_field=task, set=_SHORTER_SEARCH)
+            train(TRAINING_FILES, training, progress)
         progress.begin("Labelling new posts through the embedded broker")
         with (
             embedded_broker([INPUT_TOPIC, OUTPUT_TOPIC, DEAD_LETTER_TOPIC]) as broker,

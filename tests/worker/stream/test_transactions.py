@@ -44,7 +44,7 @@ poll, seen = Consumer.poll, []
 def stutter(self, *limits):
     records = poll(self, *limits)
     seen.extend([records] if records else [])
-    return seen[1] + records if records and len(seen) == 3 else records
+    return [*seen[1], *records] if records and len(seen) == 3 else records
 Consumer.poll = stutter
 main()
 """
