@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.backlog import backlog
-from benchmarks.bench import Bench
+from benchmarks.bench import LOOPS, WORKERS, Bench
 from benchmarks.commands import commands, training
 from benchmarks.corpora import options
 from benchmarks.harness import machine
@@ -20,7 +20,7 @@ from deploy.local_kafka import LocalKafka
 
 def main() -> None:
     parts: dict[str, Callable[[Bench], None]] = {
-        "backlog": lambda bench: backlog(bench, chosen.workload),
+        "backlog": lambda bench: backlog(bench, chosen.workload, chosen.contender),
         "trickle": trickle,
         "swap": swap,
         "start-up": start_up,
@@ -30,6 +30,7 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default, all")
     parser.add_argument("--workload", action="append", choices=WORKLOADS, default=[], help="for the backlog")
+    parser.add_argument("--contender", action="append", choices=[*WORKERS, *LOOPS], default=[], help="beside Triagem")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, help="keeps the trained models for the next run")
     parser.add_argument("--quix-python", help="the Python of an environment with the dependency group quix")

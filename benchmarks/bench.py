@@ -58,7 +58,7 @@ class Bench:
     @contextmanager
     def topic(self, name: str | None = None) -> Iterator[str]:
         """Records get the broker's time, so that what is read back tells when they were written."""
-        name, admin = name or uuid.uuid4().hex, AdminClient({"bootstrap.servers": self.brokers})
+        name, admin = name or uuid.uuid4().hex, AdminClient({"bootstrap.servers": self.brokers, "log_level": 3})
         config = {"message.timestamp.type": "LogAppendTime", "file.delete.delay.ms": "0"}
         admin.create_topics([NewTopic(name, config=config)])[name].result()
         while name not in self.client.topics():
@@ -126,6 +126,9 @@ class Contender(subprocess.Popen[bytes]):
     def cpu_seconds(self) -> float:
         """Of all its threads, to the nanosecond, from the clock that Linux keeps for each process."""
         return time.clock_gettime(~self.pid << 3 | 2)
+
+    def peak_megabytes(self) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     def log(self) -> str:
         return self._log.read_text()

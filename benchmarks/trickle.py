@@ -14,7 +14,7 @@ from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, values
 from trainer.publishing import promote
 from worker.bundles.volume import Volume
-from worker.stream.client import Membership
+from worker.stream.client import Membership, patiently
 from worker.stream.topics import partitions_to_read
 
 _LOAD_SECONDS, _SKIPPED_SECONDS, _TICK_SECONDS = 6, 1.5, 0.002
@@ -52,7 +52,7 @@ class Feeder:
     def wait(self) -> None:
         partitions = partitions_to_read(self._bench.client, [self._source])
         with closing(self._bench.client.consumer(Membership(self._sink))) as observer:
-            while sum(observer.committed(partitions).values()) < self._sent:
+            while sum(patiently(lambda: observer.committed(partitions)).values()) < self._sent:
                 self._process.require_alive()
                 time.sleep(0.05)
 

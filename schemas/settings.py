@@ -164,14 +164,24 @@ class WorkerSettings(StreamSettings):
     allow_bad_start: bool = Field(False, description="Write dead letters even if a new group has seen no document yet.")
     create_topics: bool = Field(False, description="Create the topics that are missing.")
     dry_run: bool = Field(False, description="Check the set-up and print a sample's events. Nothing is written.")
-    batch_records: int = Field(2000, ge=1, le=100_000, description="The most records in a batch.")
-    batch_bytes: int = Field(8 << 20, ge=1, description="The most bytes in a batch of more than one record.")
+    batch_records: int | None = Field(
+        None, ge=1, le=100_000, description="The most records in a batch: 2,000, or 10,000 for exactly-once."
+    )
+    batch_bytes: int | None = Field(
+        None, ge=1, description="The most bytes in a batch of several records: 8 MiB, or 32 for exactly-once."
+    )
     batch_wait_ms: int = Field(5, ge=0, le=1000, description="The longest that a busy worker waits to fill a batch.")
     shutdown_seconds: float = Field(25, gt=0, description="How long a stop may take before the worker just exits.")
     http_port: int = Field(9464, ge=0, le=65535, description="The port for metrics and probes, or 0 for none.")
     http_host: str = Field("127.0.0.1", description="The address that it listens on; 0.0.0.0 is all of them.")
     stall_seconds: float = Field(120, gt=0, description="How long the loop may stand still before liveness fails.")
     log_format: LogFormat = Field("auto", description="json, text, or auto for text on a terminal and JSON elsewhere.")
+
+    @property
+    def batch_limits(self) -> tuple[int, int]:
+        """Records and bytes. A transaction has a fixed cost, which a larger batch spreads."""
+        records, size = (10_000, 32 << 20) if self.delivery == "exactly-once" else (2000, 8 << 20)
+        return self.batch_records or records, self.batch_bytes or size
 
     @model_validator(mode="after")
     def _client_can_do_it(self) -> Self:

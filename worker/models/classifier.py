@@ -46,7 +46,7 @@ class Classifier:
         count, codes = len(texts), self.detector.codes
         answers = {task: Answers(self.choices[task], count, self.explain) for task in self.tasks}
         verdicts = Verdicts(np.empty(count, np.int64), np.empty(count, np.float32), answers)
-        for run, tokens in tokenize_in_runs(texts):
+        for run, tokens in tokenize_in_runs(texts, len(self.tasks)):
             languages, confidences, words = self.detector.detect(tokens, stated[run])
             if assumed:
                 languages[(languages == codes.index(UNDETERMINED)) & (words > 0)] = codes.index(assumed)

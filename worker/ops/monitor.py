@@ -91,7 +91,7 @@ class Monitor:
         self._shadows = {
             task: known
             if (known := self._shadows.get(task)) and known.candidate is candidate
-            else ShadowScorer(self._metrics, candidate, self._settings.assume_language, self._settings.batch_records)
+            else ShadowScorer(self._metrics, candidate, self._settings.assume_language, self._settings.batch_limits[0])
             for task, candidate in self._bundles.candidates.items()
         }
 

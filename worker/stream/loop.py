@@ -78,7 +78,7 @@ class Loop:
         self._outputs = outputs
         self._guard = guard
         self._pipeline = Pipeline(settings, settings.plain_text)
-        self._pacer = Pacer(settings.batch_records)
+        self._pacer = Pacer(settings.batch_limits[0])
         self._monitor = monitor
 
     def run(self, bundles: LiveBundles, stop: threading.Event) -> None:
@@ -90,7 +90,7 @@ class Loop:
             with self._monitor.timing("poll"):
                 records = self._consumer.poll(self._pacer.limit(classifier), _IDLE_SECONDS, linger)
             try:
-                for batch in split_by_bytes(records, self._settings.batch_bytes):
+                for batch in split_by_bytes(records, self._settings.batch_limits[1]):
                     self._handle(batch, classifier)
             except TransientError as error:
                 log.warning("Reading the batch again: %s", error)

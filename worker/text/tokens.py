@@ -27,6 +27,8 @@ _IS_PLAIN = np.array([byte < 128 and byte not in b"<&[:;!?" for byte in range(25
 _CONTINUES_WORD = np.where(ASCII_VALUES != 0, ~ZERO, ZERO)
 # Small enough that a run's bytes, tokens and features are still in the processor's cache for the next stage.
 _RUN_CHARACTERS = 1 << 19
+# Several tasks' tables do not fit there together, so each gets a long turn.
+_SHARED_RUN_CHARACTERS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,12 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     return Tokens(hashes[: starts[-1]], starts)
 
 
-def tokenize_in_runs(texts: Sequence[str]) -> Iterator[tuple[slice, Tokens]]:
+def tokenize_in_runs(texts: Sequence[str], tasks: int = 1) -> Iterator[tuple[slice, Tokens]]:
     """Tokenize a stretch of the texts at a time, so that scratch memory does not grow with their number."""
     ends = np.cumsum(texts.ends - texts.starts if isinstance(texts, Texts) else list(map(len, texts)))
     start = 0
     while start < len(texts):
-        stop = int(np.searchsorted(ends, ends[start] + _RUN_CHARACTERS))
+        stop = int(np.searchsorted(ends, ends[start] + (_RUN_CHARACTERS if tasks < 2 else _SHARED_RUN_CHARACTERS)))
         yield slice(start, stop), tokenize(texts[start:stop])
         start = stop
 
