@@ -1,10 +1,10 @@
 """A test's own topics, written and read with plain confluent-kafka and none of Triagem's code."""
 
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import orjson
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.commands import wait_until
@@ -103,7 +103,13 @@ class Topics:
         """How far the workers' group, or another, has committed in each partition."""
         with self._consumer(group or self.group) as consumer:
             wanted = [TopicPartition(topic or self.raw, partition) for partition in range(self.partitions)]
-            return {found.partition: max(found.offset, 0) for found in consumer.committed(wanted, 60)}
+
+            def ask():
+                # A new cluster makes its topic of offsets when it is first asked, and has no coordinator until then.
+                with suppress(KafkaException):
+                    return consumer.committed(wanted, 60)
+
+            return {found.partition: max(found.offset, 0) for found in wait_until(ask)}
 
     def committed(self, group=None, topic=None):
         return sum(self.offsets(group, topic).values())

@@ -34,7 +34,17 @@ CASES = [
     ("tfidf-svm", {"ngrams": 2, "stem": True, "symbols": True, "subwords": True, "nb_weighting": True}),
     ("naive-bayes", {"complement": True, "imbalance": "weights", "editing": True}),
     ("tfidf-fcnn", {"dimensions": 0, "layers": "20,7", "imbalance": "weights"}),
-    ("text-cnn", {"embeddings": "two-channel", "vectors": "fasttext", "layers": 9, "max_words": 12, "filters": 21}),
+    (
+        "text-cnn",
+        {
+            "embeddings": "two-channel",
+            "vectors": "fasttext",
+            "layers": 33,
+            "learning_rate": 0.002,
+            "max_words": 12,
+            "filters": 21,
+        },
+    ),
     ("lstm", {"embeddings": "random", "stem": True}),
 ]
 UNEVEN_ROWS = [
