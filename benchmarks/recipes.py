@@ -1,6 +1,6 @@
 """Each recipe's time to train and to serve. A network stands beside its own library's features with Keras `predict`.
 
-python -m benchmarks.recipes [--corpora DIR]
+python -m benchmarks.recipes [RECIPE...] [--corpora DIR]
 """
 
 import re
@@ -61,11 +61,13 @@ def with_keras(features: Callable[[list[str]], Any], network: Any, texts: list[s
     return network.predict(features(texts), batch_size=256, verbose=0).argmax(axis=1)
 
 
-def measure(corpora: Path, name: str, language: str) -> None:
+def measure(corpora: Path, name: str, language: str, wanted: list[str]) -> None:
     corpus = corpus_of(read_rows(corpora, name, "train")[:_TRAINING_ROWS], language)
     texts, detector = [full_text(row) for row in read_rows(corpora, name, "test")][:_TEXTS], borrow_detector(None)
     print_row(name, "Training, s", "Triagem, µs", "Library, µs", "Ratio", heading=True)
     for recipe in (own.having(_BRIEFLY) for own in RECIPES.values() if isinstance(own, Recipe)):
+        if wanted and recipe.name not in wanted:
+            continue
         started = time.perf_counter()
         fitted = recipe.fit(corpus, 0)
         training = time.perf_counter() - started
@@ -81,6 +83,8 @@ def measure(corpora: Path, name: str, language: str) -> None:
 
 if __name__ == "__main__":
     print(machine())
-    folder = options(__doc__).parse_args().corpora
+    parser = options(__doc__)
+    parser.add_argument("recipes", nargs="*", metavar="RECIPE", help="by default, all")
+    chosen = parser.parse_args()
     for corpus_name, code in CORPORA.items():
-        measure(folder, corpus_name, code)
+        measure(chosen.corpora, corpus_name, code, chosen.recipes)

@@ -5,22 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from worker.compiled import Floats, Positions, compiled
-from worker.machine import LANES, fuse_scaled, load_lanes, store_lanes
+from worker.machine import LANES, fuse_scaled, larger_lanes, load_lanes, store_lanes
 from worker.models.arrays import Arrays
 
 _PANEL = 2 * LANES
 # Few enough that a layer's output is still in the cache for the next.
-_DOCUMENTS_AT_ONCE = 32
+_DOCUMENTS_AT_ONCE = 16
 
 
 class Dense:
-    """Its weights are cut into panels of columns, each ending with its bias. Outputs are padded to whole panels."""
+    """Its weights are cut into panels of columns, each ending with its bias. Outputs are padded to whole panels.
+
+    A narrow layer would leave half of its panel empty, so the second half of its inputs goes there.
+    """
 
     def __init__(self, weights: Floats, bias: Floats) -> None:
         self.inputs, self.outputs = weights.shape
-        padded = np.pad(np.vstack([weights, bias]), [(0, 0), (0, -self.outputs % _PANEL)])
-        self._panels = padded.reshape(self.inputs + 1, -1, _PANEL).transpose(1, 0, 2).copy()
-        self.padded_outputs = padded.shape[1]
+        self._folded = self.outputs <= LANES and self.inputs % 2 == 0
+        if self._folded:
+            weights = np.hstack(np.split(np.pad(weights, [(0, 0), (0, LANES - self.outputs)]), 2))
+            bias = np.pad(bias, (0, _PANEL - self.outputs))
+        padded = np.pad(np.vstack([weights, bias]), [(0, 0), (0, -len(bias) % _PANEL)])
+        self._panels = padded.reshape(len(padded), -1, _PANEL).transpose(1, 0, 2).copy()
+        self.padded_outputs = LANES if self._folded else padded.shape[1]
 
     def at(self, values: Floats, starts: Positions, products: Floats | None = None) -> Floats:
         """A row for the inputs that begin at each of `starts`, which are positions in the flattened values."""
@@ -28,7 +35,7 @@ class Dense:
             raise ValueError("a layer takes more inputs than it is given")
         if products is None:
             products = np.empty((len(starts), self.padded_outputs), np.float32)
-        _multiply(values.ravel(), starts, self._panels, products)
+        _multiply(values.ravel(), starts, self._panels, self._folded, products)
         return products
 
     def __call__(self, rows: Floats) -> Floats:
@@ -60,24 +67,26 @@ def _convolve(values: Floats, channels: int, layer: Dense, pool: int) -> Floats:
     documents, size = values.shape
     kept = max((size - layer.inputs) // channels + 1, 0) // pool
     starts = np.arange(documents)[:, None] * size + np.arange(kept * pool) * channels
-    pooled = np.zeros((documents * kept, layer.outputs), np.float32)
-    _pool(layer.at(values, starts.ravel()), pool, pooled)
-    return pooled.reshape(documents, kept * layer.outputs)
+    pooled = np.empty(documents * kept * layer.outputs + LANES, np.float32)
+    pooled[:LANES] = 0
+    _pool(layer.at(values, starts.ravel()), pool, (documents * kept, layer.outputs), pooled)
+    return pooled[:-LANES].reshape(documents, kept * layer.outputs)
 
 
 @compiled
-def _pool(products: Floats, pool: int, pooled: Floats) -> None:
-    """`pooled` comes as zeros, which makes this ReLU too."""
-    for row in range(len(pooled)):
-        highest = pooled[row]
-        for position in range(row * pool, (row + 1) * pool):
-            own = products[position]
-            for channel in range(len(highest)):
-                highest[channel] = max(highest[channel], own[channel])
+def _pool(products: Floats, pool: int, shape: tuple[int, int], pooled: Floats) -> None:
+    """`pooled` starts with zeros, which make this ReLU too. What runs past a row is overwritten by the next."""
+    zeros, channels, width = load_lanes(pooled, 0), shape[1], products.shape[1]
+    for row in range(shape[0]):
+        for first in range(0, channels, LANES):
+            highest = zeros
+            for position in range(row * pool, (row + 1) * pool):
+                highest = larger_lanes(highest, load_lanes(products, position * width + first))
+            store_lanes(pooled, row * channels + first, highest)
 
 
 @compiled
-def _multiply(values: Floats, starts: Positions, panels: Floats, products: Floats) -> None:
+def _multiply(values: Floats, starts: Positions, panels: Floats, folded: bool, products: Floats) -> None:
     """Four rows (a to d) by two vectors at a time, all in registers. Past the end, the last row is done again."""
     inputs, width, last = panels.shape[1] - 1, products.shape[1], len(starts) - 1
     for panel in range(len(panels)):
@@ -89,10 +98,17 @@ def _multiply(values: Floats, starts: Positions, panels: Floats, products: Float
             a1 = b1 = c1 = d1 = load_lanes(weights, inputs * _PANEL + LANES)
             for at in range(inputs):
                 low, high = load_lanes(weights, at * _PANEL), load_lanes(weights, at * _PANEL + LANES)
-                a0, a1 = fuse_scaled(a0, of_a[at], low), fuse_scaled(a1, of_a[at], high)
-                b0, b1 = fuse_scaled(b0, of_b[at], low), fuse_scaled(b1, of_b[at], high)
-                c0, c1 = fuse_scaled(c0, of_c[at], low), fuse_scaled(c1, of_c[at], high)
-                d0, d1 = fuse_scaled(d0, of_d[at], low), fuse_scaled(d1, of_d[at], high)
+                for_a, for_b, for_c, for_d = of_a[at], of_b[at], of_c[at], of_d[at]
+                a0, b0 = fuse_scaled(a0, for_a, low), fuse_scaled(b0, for_b, low)
+                c0, d0 = fuse_scaled(c0, for_c, low), fuse_scaled(d0, for_d, low)
+                if folded:
+                    later = np.uint64(at + inputs)
+                    for_a, for_b, for_c, for_d = of_a[later], of_b[later], of_c[later], of_d[later]
+                a1, b1 = fuse_scaled(a1, for_a, high), fuse_scaled(b1, for_b, high)
+                c1, d1 = fuse_scaled(c1, for_c, high), fuse_scaled(d1, for_d, high)
             for row, low, high in ((a, a0, a1), (b, b0, b1), (c, c0, c1), (d, d0, d1)):
-                store_lanes(products, row * width + panel * _PANEL, low)
-                store_lanes(products, row * width + panel * _PANEL + LANES, high)
+                if folded:
+                    store_lanes(products, row * width, fuse_scaled(low, np.float32(1), high))
+                else:
+                    store_lanes(products, row * width + panel * _PANEL, low)
+                    store_lanes(products, row * width + panel * _PANEL + LANES, high)

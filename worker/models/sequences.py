@@ -6,7 +6,7 @@ import numpy as np
 
 from schemas.manifest import HeadSettings
 from worker.compiled import Floats, Positions, compiled
-from worker.machine import LANES, add_scaled, larger_lanes, load_lanes, store_lanes, table
+from worker.machine import LANES, add_scaled, larger_lanes, load_lanes, prefetch, store_lanes, table
 from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Vectorizer
 from worker.models.layers import Dense
@@ -15,6 +15,7 @@ from worker.text.tokens import Tokens
 _TABLE_BYTES = 48 << 20
 _WORDS_AT_ONCE = 2048
 _DOCUMENTS_AT_ONCE = 128
+_HALF = np.float32(0.5)
 
 
 def first_words(features: Vectorizer, terms: Tokens, limit: int) -> tuple[Positions, Positions]:
@@ -130,15 +131,38 @@ class Lstm:
 
     def _read(self, rows: Positions, starts: Positions, lengths: Positions) -> Floats:
         states, cells = np.zeros((2, len(starts), self._units), np.float32)
+        firsts = np.arange(len(starts)) * self._units
         for step in range(lengths[0]):
             going = np.count_nonzero(lengths > step)
-            places, gates = self._words.places(rows[starts[:going] + step]), self._recurrent(states[:going])
-            gates += self._words.products[places, : len(self._halves)]
-            gates *= self._halves
+            places, gates = self._words.places(rows[starts[:going] + step]), self._recurrent.at(states, firsts[:going])
+            _add_words(self._words.products, places, self._halves, gates)
             np.tanh(gates, out=gates)
-            gates *= self._halves
-            gates += 1 - self._halves
-            keep, forget, candidate, show = gates.reshape(going, 4, -1).transpose(1, 0, 2)
-            cells[:going] = forget * cells[:going] + keep * candidate
-            states[:going] = show * np.tanh(cells[:going])
+            _update_cells(gates, cells[:going])
+            _show_cells(gates, np.tanh(cells[:going], out=states[:going]))
         return states
+
+
+@compiled
+def _add_words(products: Floats, places: Positions, halves: Floats, gates: Floats) -> None:
+    for row, place in enumerate(places):
+        prefetch(products, places[min(row + 2, len(places) - 1)] * products.shape[1])
+        own, word = gates[row], products[place]
+        for gate in range(len(halves)):
+            own[gate] = (own[gate] + word[gate]) * halves[gate]
+
+
+@compiled
+def _update_cells(gates: Floats, cells: Floats) -> None:
+    units = cells.shape[1]
+    for row in range(len(cells)):
+        own, keep, forget, candidate = cells[row], gates[row], gates[row, units:], gates[row, 2 * units :]
+        for unit in range(units):
+            own[unit] = (forget[unit] * _HALF + _HALF) * own[unit] + (keep[unit] * _HALF + _HALF) * candidate[unit]
+
+
+@compiled
+def _show_cells(gates: Floats, states: Floats) -> None:
+    for row in range(len(states)):
+        own, show = states[row], gates[row, 3 * states.shape[1] :]
+        for unit in range(len(own)):
+            own[unit] *= show[unit] * _HALF + _HALF
