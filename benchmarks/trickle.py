@@ -17,13 +17,13 @@ from worker.bundles.volume import Volume
 from worker.stream.client import Membership, patiently
 from worker.stream.topics import partitions_to_read
 
-_LOAD_SECONDS, _SKIPPED_SECONDS, _TICK_SECONDS = 6, 1.5, 0.002
-_LONE_DOCUMENTS, _LONE_GAP_SECONDS = 10, 0.35
-_IDLE_SECONDS = 5
+_LOAD_SECONDS, _SKIPPED_SECONDS, _TICK_SECONDS = 5, 1.5, 0.004
+_LONE_DOCUMENTS, _LONE_GAP_SECONDS = 5, 0.35
+_IDLE_SECONDS = 2
 
 
 class Feeder:
-    """Each record's key is the time when it was sent."""
+    """Each record's key is the time when it was sent. As with a sticky partitioner, a burst goes to one partition."""
 
     def __init__(self, bench: Bench, source: str, documents: list[bytes], process: Contender, sink: str) -> None:
         self._bench, self._source, self._documents, self._process, self._sink = (
@@ -34,12 +34,13 @@ class Feeder:
             sink,
         )
         self._producer = Producer({"bootstrap.servers": bench.brokers, "linger.ms": 1, "socket.nagle.disable": True})
-        self._sent = 0
+        self._partitions = partitions_to_read(bench.client, [source])
+        self._sent, self._turns = 0, cycle(range(len(self._partitions)))
 
     def send(self, count: int) -> None:
-        key = b"%r" % time.time()
-        for number, value in enumerate(islice(self._documents, count), self._sent):
-            self._producer.produce(self._source, value, key, number % 6)
+        key, partition = b"%r" % time.time(), next(self._turns)
+        for value in islice(self._documents, count):
+            self._producer.produce(self._source, value, key, partition)
         self._sent += count
         self._producer.poll(0)
 
@@ -50,9 +51,9 @@ class Feeder:
             time.sleep(_TICK_SECONDS)
 
     def wait(self) -> None:
-        partitions = partitions_to_read(self._bench.client, [self._source])
+        self._producer.flush()
         with closing(self._bench.client.consumer(Membership(self._sink))) as observer:
-            while sum(patiently(lambda: observer.committed(partitions)).values()) < self._sent:
+            while sum(patiently(lambda: observer.committed(self._partitions)).values()) < self._sent:
                 self._process.require_alive()
                 time.sleep(0.05)
 
@@ -61,7 +62,8 @@ def latencies(bench: Bench, name: str, title: str, documents: list[bytes], rate:
     """Under load, the median and the 99th percentile, and the median when alone, in ms; then the share of a core."""
     with bench.topic() as source, bench.running(name, WORKLOADS[title], source) as (process, sink):
         feeder = Feeder(bench, source, documents, process, sink)
-        feeder.send(600)
+        for _ in range(12):
+            feeder.send(300)
         feeder.wait()
         loaded = time.time() + _SKIPPED_SECONDS
         feeder.steadily(rate)
