@@ -24,7 +24,7 @@ from worker.bundles.volume import Volume
 from worker.records import BadRecordError, Record
 from worker.stream.messages import Outputs
 
-_SIZES = {"Long": (100, 200_000), "Short": (100, 500_000)}
+_SIZES = {"Long": (100, 200_000), "Short": (100, 200_000)}
 _TRAINING_SIZES = (1000, 100_000, 1_000_000)
 
 

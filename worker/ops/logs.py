@@ -22,6 +22,8 @@ class _NoRepeats(logging.Filter):
         self._until = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("worker.bundles") and record.levelno == logging.INFO:
+            return True  # A quick rollback loads the same versions again, and must be told.
         if record.created > self._until:
             self._said, self._until = set(), record.created + _QUIET_SECONDS
         # A library's message is known by its template, since the details change with every try.
