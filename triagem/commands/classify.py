@@ -10,7 +10,7 @@ from trainer.files.opening import STANDARD_INPUT
 from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
-from worker.ops.memory import collect_rarely, skip_linear_algebra
+from worker.ops.memory import collect_rarely, keep_scratch, skip_linear_algebra
 from worker.pipeline import Pipeline
 
 
@@ -27,6 +27,7 @@ def command(
         run_console(settings)
         return
     classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
+    keep_scratch()
     pipeline = Pipeline(settings)
     refused, first = 0, ""
     for records in read_records(file, settings):

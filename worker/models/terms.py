@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.compiled import ZERO, Hashes, Positions, compiled
+from worker.machine import prefetch
 from worker.models.index import HashIndex, build_index, find
 from worker.text.alphabet import FIRST_WORD_HASH
 from worker.text.tokens import Tokens, tokenize
@@ -13,6 +14,7 @@ from worker.text.tokens import Tokens, tokenize
 # Both are part of the bundle format. The rotation keeps a pair's hash from being that of a word.
 _PAIR_MIXER = np.uint64(0x9FB21C651E98DF25)
 _ROTATION = np.uint64(32)
+_LOOK_AHEAD = 64
 _NONE = np.empty(0, np.uint64)
 
 
@@ -53,14 +55,17 @@ def _pair_hash(first: np.uint64, second: np.uint64) -> np.uint64:
 
 @compiled
 def _keep(tokens: Hashes, rules: Terms, kept: Hashes) -> int:
-    count = ZERO
-    for token in tokens:
-        term = token
-        if rules.replaces:
-            row = find(rules.replaced, token)
-            term = rules.replacements[row] + token * np.uint64(row == ZERO)
+    """Two passes, so that no look-up waits for the one before it to be counted."""
+    replaced, replacements, least_kept = rules.replaced, rules.replacements, rules.least_kept
+    for position in range(len(tokens) * rules.replaces):
+        prefetch(tokens, position + _LOOK_AHEAD)  # It also keeps the compiler from vector gathers, which are slower.
+        row = find(replaced, tokens[position])
+        kept[position] = replacements[row] + tokens[position] * np.uint64(row == ZERO)
+    terms, count = kept if rules.replaces else tokens, ZERO
+    for position in range(len(tokens)):
+        term = terms[position]
         kept[count] = term
-        count += np.uint64(term >= rules.least_kept)
+        count += np.uint64(term >= least_kept)
     return np.int64(count)  # type: ignore[return-value]
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 from worker.compiled import CACHE_FOLDER
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def skip_linear_algebra() -> None:
     """Numba loads SciPy's BLAS if it can, for functions that we never compile: 25 MB, 0.2 s and a thread pool.
@@ -31,6 +33,13 @@ def compile_aside(warm_up: Callable[[], object]) -> None:
         warm_up()
     finally:
         os._exit(0)
+
+
+def keep_scratch() -> None:
+    """glibc would hand a batch's buffers back to the system, which then has to clear them again for the next."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)
+        set_option(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def collect_rarely() -> None:

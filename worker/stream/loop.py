@@ -9,6 +9,7 @@ from schemas.settings import WorkerSettings
 from worker.bundles.live import LiveBundles
 from worker.models.classifier import Classifier
 from worker.ops.health import Health
+from worker.ops.memory import keep_scratch
 from worker.ops.metrics import Metrics
 from worker.ops.monitor import Monitor
 from worker.ops.pacing import Pacer
@@ -82,6 +83,7 @@ class Loop:
         self._monitor = monitor
 
     def run(self, bundles: LiveBundles, stop: threading.Event) -> None:
+        keep_scratch()
         self._pipeline.warm_up(bundles.classifier)
         linger = self._settings.batch_wait_ms / 1000
         while not stop.is_set():
