@@ -4,7 +4,7 @@ Models are tables of many megabytes read at random, so waiting for memory is mos
 """
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import reduce
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ BLOCK_BYTES = 32
 
 _HUGE_PAGE = 2 << 20
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_BLOCK = ir.VectorType(ir.IntType(8), BLOCK_BYTES)
 _INT = ir.IntType(32)
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -62,9 +63,9 @@ def _address(context: Any, builder: Any, kind: Any, arguments: Any, checked_item
     return builder.gep(array.data, [position])
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
+def _spread(builder: Any, value: Any, kind: Any = _VECTOR) -> Any:
+    first = builder.insert_element(kind(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, kind.count)([0] * kind.count))
 
 
 @_intrinsic
@@ -79,6 +80,18 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         builder.call(function, [address, for_reading, keep_close, data_cache])
 
     return types.void(array, types.intp), generate
+
+
+@_intrinsic
+def choose(_: Any, condition: Any, if_so: Any, if_not: Any) -> Any:
+    """A choice that no processor could predict. LLVM would make a branch of it, however it is spelt in Python."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return if_so(types.boolean, if_so, if_so), generate
 
 
 @_intrinsic
@@ -129,24 +142,38 @@ def larger_lanes(_: Any, first: Any, second: Any) -> Any:
     return _LANES(_LANES, _LANES), generate
 
 
+def _block_at(context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0) -> Any:
+    address = _address(context, builder, signature.args[at], arguments[at:], BLOCK_BYTES)
+    return builder.bitcast(address, _BLOCK.as_pointer())
+
+
+def _count_before(builder: Any, found: Iterable[Any]) -> Any:
+    """Bytes of a block, before the first that passed one of the tests."""
+    mask = builder.bitcast(reduce(builder.or_, found), ir.IntType(BLOCK_BYTES))
+    return builder.zext(builder.cttz(mask, cgutils.false_bit), ir.IntType(64))
+
+
+@_intrinsic
+def count_until_either(_: Any, source: Any, start: Any, one: Any, other: Any) -> Any:
+    """Count the bytes of a block that come before the first of these two."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = builder.load(_block_at(context, builder, signature, arguments), align=1)
+        wanted = (_spread(builder, byte, _BLOCK) for byte in arguments[2:])
+        return _count_before(builder, (builder.icmp_unsigned("==", block, own) for own in wanted))
+
+    return types.int64(source, types.intp, types.uint8, types.uint8), generate
+
+
 @_intrinsic
 def copy_until_special(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     """Copy a block of bytes, and count those before its first quote, backslash or control character."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, mask = ir.VectorType(ir.IntType(8), BLOCK_BYTES), ir.IntType(BLOCK_BYTES)
-        read, written = (
-            builder.bitcast(
-                _address(context, builder, signature.args[at], arguments[at:], BLOCK_BYTES), kind.as_pointer()
-            )
-            for at in (0, 2)
-        )
-        block = builder.load(read, align=1)
-        builder.store(block, written, align=1)
+        block = builder.load(_block_at(context, builder, signature, arguments), align=1)
+        builder.store(block, _block_at(context, builder, signature, arguments, 2), align=1)
         tests = (("==", ord('"')), ("==", ord("\\")), ("<", ord(" ")))
-        found = reduce(
-            builder.or_, (builder.icmp_unsigned(how, block, kind([byte] * BLOCK_BYTES)) for how, byte in tests)
-        )
-        return builder.zext(builder.cttz(builder.bitcast(found, mask), cgutils.false_bit), ir.IntType(64))
+        found = (builder.icmp_unsigned(how, block, _BLOCK([byte] * BLOCK_BYTES)) for how, byte in tests)
+        return _count_before(builder, found)
 
     return types.int64(source, types.intp, target, types.intp), generate

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.compiled import ZERO, Hashes, Positions, compiled
-from worker.machine import prefetch, table
+from worker.machine import choose, prefetch, table
 
 # A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
 _ROW_BITS = np.uint64(24)
@@ -62,28 +62,20 @@ def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
 
 
 @compiled
-def _place(index: HashIndex, key: np.uint64) -> np.uint64:
-    return _slot(key, index.pilots[_bucket(key, len(index.pilots))], len(index.slots))
-
-
-@compiled
-def _row(entry: np.uint64, key: np.uint64) -> np.uint64:
-    return (entry & _ROW_MASK) * np.uint64((entry ^ key) >> _ROW_BITS == ZERO)
-
-
-@compiled
-def find(index: HashIndex, key: np.uint64) -> np.uint64:
-    return _row(index.slots[_place(index, key)], key)
-
-
-@compiled
 def find_all(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
-    """For a table too large for the cache: every slot is asked for before the first is read."""
+    """A pass for each step: the arithmetic is then vectorised, and every slot is asked for before the first is read."""
+    pilots, slots = index
     for position in range(len(keys)):
-        rows[position] = _place(index, keys[position])
-        prefetch(index.slots, rows[position])
+        rows[position] = _bucket(keys[position], len(pilots))
     for position in range(len(keys)):
-        rows[position] = _row(index.slots[rows[position]], keys[position])
+        rows[position] = pilots[rows[position]]
+    for position in range(len(keys)):
+        rows[position] = _slot(keys[position], rows[position], len(slots))
+    for position in range(len(keys)):
+        prefetch(slots, rows[position])
+    for position in range(len(keys)):
+        entry = slots[rows[position]]
+        rows[position] = choose((entry ^ keys[position]) >> _ROW_BITS == ZERO, entry & _ROW_MASK, ZERO)
 
 
 @compiled

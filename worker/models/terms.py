@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worker.compiled import ZERO, Hashes, Positions, compiled
-from worker.machine import prefetch
-from worker.models.index import HashIndex, build_index, find
+from worker.machine import choose
+from worker.models.index import HashIndex, build_index, find_all
 from worker.text.alphabet import FIRST_WORD_HASH
 from worker.text.tokens import Tokens, tokenize
 
 # Both are part of the bundle format. The rotation keeps a pair's hash from being that of a word.
 _PAIR_MIXER = np.uint64(0x9FB21C651E98DF25)
 _ROTATION = np.uint64(32)
-_LOOK_AHEAD = 64
 _NONE = np.empty(0, np.uint64)
 
 
@@ -41,9 +41,11 @@ class Terms(NamedTuple):
         return cls(build_index(keys, rows + 1), np.append(ZERO, distinct), least_kept, ngrams == 2, len(keys) > 0)
 
     def of(self, tokens: Tokens, documents: Positions) -> Tokens:
-        terms = np.empty(tokens.lengths(documents).sum() * (1 + self.pairs), np.uint64)
+        lengths = tokens.lengths(documents)
+        terms = np.empty(lengths.sum() * (1 + self.pairs), np.uint64)
+        rows = np.zeros(lengths.max(initial=0), np.uint32)
         starts = np.zeros(len(documents) + 1, np.int64)
-        _list_terms(tokens.hashes, tokens.starts, documents, self, terms, starts)
+        _list_terms(tokens.hashes, tokens.starts, documents, self, rows, terms, starts)
         return Tokens(terms[: starts[-1]], starts)
 
 
@@ -54,16 +56,11 @@ def _pair_hash(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @compiled
-def _keep(tokens: Hashes, rules: Terms, kept: Hashes) -> int:
-    """Two passes, so that no look-up waits for the one before it to be counted."""
-    replaced, replacements, least_kept = rules.replaced, rules.replacements, rules.least_kept
-    for position in range(len(tokens) * rules.replaces):
-        prefetch(tokens, position + _LOOK_AHEAD)  # It also keeps the compiler from vector gathers, which are slower.
-        row = find(replaced, tokens[position])
-        kept[position] = replacements[row] + tokens[position] * np.uint64(row == ZERO)
-    terms, count = kept if rules.replaces else tokens, ZERO
+def _keep(tokens: Hashes, rules: Terms, rows: NDArray[np.uint32], kept: Hashes) -> int:
+    replacements, least_kept, count = rules.replacements, rules.least_kept, ZERO
+    find_all(rules.replaced, tokens[: len(tokens) * rules.replaces], rows)
     for position in range(len(tokens)):
-        term = terms[position]
+        term = replacements[rows[position]] + choose(rows[position] == 0, tokens[position], ZERO)
         kept[count] = term
         count += np.uint64(term >= least_kept)
     return np.int64(count)  # type: ignore[return-value]
@@ -71,11 +68,17 @@ def _keep(tokens: Hashes, rules: Terms, kept: Hashes) -> int:
 
 @compiled
 def _list_terms(
-    tokens: Hashes, token_starts: Positions, documents: Positions, rules: Terms, terms: Hashes, term_starts: Positions
+    tokens: Hashes,
+    token_starts: Positions,
+    documents: Positions,
+    rules: Terms,
+    rows: NDArray[np.uint32],
+    terms: Hashes,
+    term_starts: Positions,
 ) -> None:
     for row, document in enumerate(documents):
         own = terms[term_starts[row] :]
-        kept = _keep(tokens[token_starts[document] : token_starts[document + 1]], rules, own)
+        kept = _keep(tokens[token_starts[document] : token_starts[document + 1]], rules, rows, own)
         pairs = own[kept : kept + max(kept - 1, 0) * rules.pairs]
         for first in range(len(pairs)):
             pairs[first] = _pair_hash(own[first], own[first + 1])

@@ -9,6 +9,7 @@ from html.entities import html5
 import numpy as np
 
 from worker.compiled import ZERO, Bytes, Hashes, compiled
+from worker.machine import BLOCK_BYTES, count_until_either
 from worker.text.alphabet import ASCII_VALUES, BASE, hash_word
 
 
@@ -72,24 +73,46 @@ def _read_name(text: Bytes, start: int) -> tuple[np.uint64, int]:
 
 
 @compiled
+def _find(text: Bytes, position: int, one: int, other: int) -> int:
+    """The next of either byte, or the end."""
+    while position + BLOCK_BYTES <= len(text):
+        before = count_until_either(text, position, one, other)
+        if before < BLOCK_BYTES:
+            return position + before  # type: ignore[no-any-return]
+        position += BLOCK_BYTES
+    while position < len(text) and text[position] != one and text[position] != other:
+        position += 1
+    return position
+
+
+@compiled
 def _skip_comment(text: Bytes, start: int) -> int:
-    for position in range(start + len(_COMMENT_OPENER), len(text)):
+    position = start + len(_COMMENT_OPENER)
+    while position < len(text) and not starts_with(text, position, _COMMENT_OPENER):
         if starts_with(text, position, _COMMENT_CLOSER):
             return position + len(_COMMENT_CLOSER)
-        if starts_with(text, position, _COMMENT_OPENER):
-            break
+        position = _find(text, position + 1, HYPHEN, LESS)
     return start
 
 
 @compiled
 def _skip_content(text: Bytes, start: int, element: np.uint64) -> int:
     """From after an opening tag to its closing one."""
-    for position in range(start, len(text)):
-        if text[position] == LESS:
-            closing = _byte_at(text, position + 1) == SLASH
-            if _read_name(text, position + 1 + closing)[0] == element:
-                return position if closing else start
+    position = _find(text, start, LESS, LESS)
+    while position < len(text):
+        closing = _byte_at(text, position + 1) == SLASH
+        if _read_name(text, position + 1 + closing)[0] == element:
+            return position if closing else start
+        position = _find(text, position + 1, LESS, LESS)
     return start
+
+
+@compiled
+def _is_bare(inside: Bytes) -> bool:
+    for byte in inside:  # noqa: SIM110 (Numba has no all)
+        if byte > SPACE and byte != SLASH:
+            return False
+    return True
 
 
 @compiled
@@ -105,12 +128,11 @@ def skip_html(text: Bytes, start: int) -> int:
     name, name_end = _read_name(text, name_start)
     while _byte_at(text, name_end) in (HYPHEN, COLON):
         name, name_end = ZERO, _read_name(text, name_end + 1)[1]
-    bare, assigns, position = True, False, name_end
-    while position < len(text) and text[position] != GREATER and text[position] != LESS:
-        bare &= text[position] <= SPACE or text[position] == SLASH
-        assigns |= text[position] == EQUALS
-        position += 1
-    if _byte_at(text, position) != GREATER or not (bare or declaration or (assigns and text[name_end] <= SPACE)):
+    position = _find(text, name_end, GREATER, LESS)
+    if _byte_at(text, position) != GREATER:
+        return start
+    assigns = text[name_end] <= SPACE and _find(text, name_end, EQUALS, GREATER) < position
+    if not (assigns or declaration or _is_bare(text[name_end:position])):
         return start
     if name_start == start + 1 and _is_among(name, _SKIPPED_ELEMENTS):
         return _skip_content(text, position + 1, name)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from worker.compiled import ONE, ZERO, Bytes, Hashes, Positions, compiled
-from worker.text.alphabet import ASCII_VALUES, BASE, character_steps
+from worker.compiled import ZERO, Bytes, Hashes, Positions, compiled
+from worker.text.alphabet import character_steps
 from worker.text.markup import (
     AMPERSAND,
     COLON,
@@ -14,17 +15,15 @@ from worker.text.markup import (
     OPEN_BRACKET,
     SEMICOLON,
     SPACE,
-    WWW,
     read_emoticon,
     read_entity,
     skip_bbcode,
     skip_html,
     skip_link,
 )
+from worker.text.plain import pair_steps, scan_plain
 from worker.text.texts import Texts
 
-_IS_PLAIN = np.array([byte < 128 and byte not in b"<&[:;!?" for byte in range(256)])
-_CONTINUES_WORD = np.where(ASCII_VALUES != 0, ~ZERO, ZERO)
 # Small enough that a run's bytes, tokens and features are still in the processor's cache for the next stage.
 _RUN_CHARACTERS = 1 << 19
 # Several tasks' tables do not fit there together, so each gets a long turn.
@@ -45,12 +44,17 @@ class Tokens:
         return self.starts[documents + 1] - self.starts[documents]
 
 
+class _Steps(NamedTuple):
+    characters: Hashes
+    pairs: Hashes
+
+
 def tokenize(texts: Sequence[str]) -> Tokens:
     own = Texts.of(texts)
     # A token takes a byte or more, and the loop writes one place ahead. What is never touched takes no memory.
     hashes = np.empty((own.ends - own.starts).sum() + 1, np.uint64)
     starts = np.zeros(len(own) + 1, np.int64)
-    _scan_documents(own.content, own.starts, own.ends, character_steps(), hashes, starts)
+    _scan_documents(own.content, own.starts, own.ends, _Steps(character_steps(), pair_steps()), hashes, starts)
     return Tokens(hashes[: starts[-1]], starts)
 
 
@@ -95,25 +99,10 @@ def _read_marked_up(text: Bytes, start: int, word: np.uint64) -> tuple[int, int,
 
 
 @compiled
-def _scan_plain(
-    text: Bytes, start: int, word: np.uint64, hashes: Hashes, count: np.uint64
-) -> tuple[int, np.uint64, np.uint64]:
-    """Read plain ASCII for as long as it lasts. Nothing branches on where words end, which no processor predicts."""
-    position, end = np.uint64(start), np.uint64(len(text))
-    while position < end and _IS_PLAIN[text[position]] and word != WWW:
-        byte = text[position]
-        hashes[count] = word
-        count += np.uint64((word & ~_CONTINUES_WORD[byte]) != ZERO)
-        word = (word * BASE + ASCII_VALUES[byte]) & _CONTINUES_WORD[byte]
-        position += ONE
-    return np.int64(position), word, count  # type: ignore[return-value]
-
-
-@compiled
-def _scan_document(text: Bytes, steps: Hashes, hashes: Hashes, count: np.uint64) -> np.uint64:
+def _scan_document(text: Bytes, steps: _Steps, hashes: Hashes, count: np.uint64) -> np.uint64:
     position, word = 0, ZERO
     while True:
-        position, word, count = _scan_plain(text, position, word, hashes, count)
+        position, word, count = scan_plain(text, position, word, steps.pairs, hashes, count)
         if position == len(text):
             hashes[count] = word
             return count + np.uint64(word != ZERO)
@@ -121,9 +110,9 @@ def _scan_document(text: Bytes, steps: Hashes, hashes: Hashes, count: np.uint64)
             code_point, position = _decode_utf8(text, position)
         else:
             code_point, position, word = _read_marked_up(text, position, word)
-        if code_point >= len(steps):
+        if code_point >= len(steps.characters):
             code_point = SPACE
-        multiplier, value = steps[code_point, 0], steps[code_point, 1]
+        multiplier, value = steps.characters[code_point, 0], steps.characters[code_point, 1]
         if multiplier != ZERO:
             word = word * multiplier + value
             continue
@@ -135,7 +124,7 @@ def _scan_document(text: Bytes, steps: Hashes, hashes: Hashes, count: np.uint64)
 
 @compiled
 def _scan_documents(
-    text: Bytes, firsts: Positions, ends: Positions, steps: Hashes, hashes: Hashes, starts: Positions
+    text: Bytes, firsts: Positions, ends: Positions, steps: _Steps, hashes: Hashes, starts: Positions
 ) -> None:
     count = ZERO
     for document in range(len(ends)):

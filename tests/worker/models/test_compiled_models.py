@@ -12,7 +12,7 @@ from schemas.manifest import HeadSettings, ModelSettings, TextSettings
 from tests.support import reference
 from worker.models import sequences
 from worker.models.arrays import Arrays
-from worker.models.index import build_index, find
+from worker.models.index import build_index, find_all
 from worker.models.language import LanguageDetector
 from worker.models.layers import Stack
 from worker.models.model import build_model
@@ -32,8 +32,9 @@ def test_an_index_finds_its_keys_and_no_others(chosen, count, seed):
     drawn = np.random.default_rng(seed).integers(0, 2**64, count + 20, np.uint64)
     keys = np.concatenate([np.array(sorted(chosen), np.uint64), drawn[20:]])
     index = build_index(keys)
-    assert [find(index, key) for key in keys[:100]] == list(range(1, len(keys[:100]) + 1))
-    assert [find(index, key) for key in drawn[:20]] == [0] * 20
+    rows = np.empty(len(keys) + 20, np.uint32)
+    find_all(index, np.concatenate([keys, drawn[:20]]), rows)
+    assert rows.tolist() == [*range(1, len(keys) + 1), *[0] * 20]
 
 
 def test_an_index_refuses_repeated_keys():
