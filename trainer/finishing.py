@@ -1,6 +1,6 @@
 """A recipe that validation has settled becomes a whole model: fitted on every row, calibrated, and able to abstain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Coverage, SparseRows
 from worker.models.decision import Decider, Decisions
 from worker.models.heads import build_head
+from worker.models.linear import narrowed
 from worker.text.tokens import Tokens
 
 _TERMS_AT_ONCE = 4096
@@ -54,7 +55,10 @@ class Finished:
 
     @classmethod
     def of(cls, corpus: Corpus, trial: Trial, decision: DecisionSettings, seed: int) -> "Finished":
-        return cls(corpus, trial, trial.recipe.fit(corpus, seed).rescaled(trial.scales, trial.shifts), decision)
+        fitted = trial.recipe.fit(corpus, seed).rescaled(trial.scales, trial.shifts)
+        if fitted.settings.kind == "linear":
+            fitted = replace(fitted, arrays=Arrays(fitted.arrays | {"weights": narrowed(fitted.arrays["weights"])}))
+        return cls(corpus, trial, fitted, decision)
 
     @cached_property
     def validation(self) -> Judged:

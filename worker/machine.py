@@ -96,9 +96,15 @@ def choose(_: Any, condition: Any, if_so: Any, if_not: Any) -> Any:
 
 @_intrinsic
 def load_lanes(_: Any, array: Any, position: Any) -> Any:
+    """Of float32, or of uint16 that hold the upper halves of float32 (bfloat16)."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature.args[0], arguments, LANES)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        if array.dtype == types.float32:
+            return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        halves = builder.load(builder.bitcast(address, ir.VectorType(ir.IntType(16), LANES).as_pointer()), align=2)
+        wide = ir.VectorType(_INT, LANES)
+        return builder.bitcast(builder.shl(builder.zext(halves, wide), wide([16] * LANES)), _VECTOR)
 
     return _LANES(array, types.intp), generate
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from schemas.manifest import Weighting
 from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, compiled
 from worker.machine import prefetch, table
-from worker.models.index import HashIndex, build_index, find_all
+from worker.models.index import build_index, find_all
 from worker.models.terms import Terms
 from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens
@@ -18,6 +18,7 @@ Rows = NDArray[np.uint32]
 # The familiarity of a word that training never saw. Part of the bundle format.
 UNFAMILIAR = float(np.log(0.5))
 
+_LOOK_AHEAD = 64
 _COUNT, _IDF, _FAMILIARITY = range(3)
 _TFIDF, _COUNTS, _MEAN = range(3)
 _SUBLINEAR_TF = (1 + np.log(np.maximum(np.arange(256), 1))).astype(np.float32)
@@ -80,13 +81,10 @@ class Vectorizer:
 
     def transform(self, tokens: Tokens, documents: Positions) -> Bags:
         terms = self.terms.of(tokens, documents)
-        values = np.empty(len(terms.hashes), np.float32)
-        rows = SparseRows(values, np.empty(len(values), np.uint32), np.zeros_like(terms.starts))
+        rows = SparseRows(np.empty(len(terms.hashes), np.float32), self.rows(terms.hashes), np.zeros_like(terms.starts))
         words, unknown_words, telling = np.empty((3, len(terms)), np.int64)
         coverage = Coverage(words, unknown_words, telling, np.empty(len(terms), np.float32))
-        _vectorize(
-            terms.hashes, terms.starts, self.terms.pairs, self._index, self._entries, self._weighting, rows, coverage
-        )
+        _vectorize(terms.hashes, terms.starts, self.terms.pairs, self._entries, self._weighting, rows, coverage)
         used = rows.starts[-1]
         return Bags(terms, SparseRows(rows.values[:used], rows.columns[:used], rows.starts), coverage)
 
@@ -107,12 +105,12 @@ def _count_words(terms: Hashes, rows: Rows) -> tuple[int, int]:
 
 
 @compiled
-def _count_distinct(rows: Rows, entries: Floats) -> int:
-    """Count each known row in `entries`, and move those rows to the front, once each."""
-    known = ZERO
-    for row in rows:
-        prefetch(entries, 3 * row)
-        rows[known] = row
+def _count_distinct(found: Rows, size: int, entries: Floats, rows: Rows) -> int:
+    """Count each known row of the first `size` found in `entries`, and list those in `rows`, once each."""
+    known, last = ZERO, len(found) - 1
+    for position in range(size):
+        prefetch(entries, 3 * found[np.uint64(min(position + _LOOK_AHEAD, last))])
+        row = rows[known] = found[position]
         known += np.uint64(row != 0)
     distinct = ZERO
     for row in rows[:known]:
@@ -151,18 +149,17 @@ def _vectorize(
     terms: Hashes,
     term_starts: Positions,
     pairs: bool,
-    index: HashIndex,
     entries: Floats,
     weighting: tuple[int, float],
     rows: SparseRows,
     coverage: Coverage,
 ) -> None:
+    """`rows.columns` comes with each term's row. A document's columns are never more than its terms."""
     for row in range(len(term_starts) - 1):
         own, start = terms[term_starts[row] : term_starts[row + 1]], rows.starts[row]
-        found = rows.columns[start : start + len(own)]
-        find_all(index, own, found)
+        found = rows.columns[term_starts[row] :]
         words, unknown = _count_words(own[: (len(own) + pairs) >> pairs], found)
-        stop = start + _count_distinct(found, entries)
+        stop = start + _count_distinct(found, len(own), entries, rows.columns[start:])
         telling, familiarity = _weigh(
             rows.columns[start:stop], entries, weighting[0], weighting[1], rows.values[start:stop]
         )

@@ -22,6 +22,8 @@ _SLOT_MIXER = np.uint64(0xBF58476D1CE4E5B9)
 _PILOTS = 1 << 16
 _KEYS_PER_BUCKET = 3
 _SLOTS_PER_KEY = 1.2
+# Their slots stay in the nearest cache from one pass to the next.
+_KEYS_AT_ONCE = 512
 
 Numbers = NDArray[np.int32]
 
@@ -63,6 +65,12 @@ def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
 
 @compiled
 def find_all(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        _find_some(index, keys[start : start + _KEYS_AT_ONCE], rows[start:])
+
+
+@compiled
+def _find_some(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
     """A pass for each step: the arithmetic is then vectorised, and every slot is asked for before the first is read."""
     pilots, slots = index
     for position in range(len(keys)):

@@ -101,22 +101,26 @@ def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes,
 
 @compiled
 def _leader(totals: NDArray[np.int32]) -> tuple[int, int]:
-    """The language with the most evidence, and its lead."""
-    first = second = leader = 0
-    for language, total in enumerate(totals):
-        leader = language if total > first else leader
-        first, second = max(first, total), max(second, min(first, total))
-    return leader, first - second
+    """The language with the most evidence, and its lead. Each loop is simple enough to be vectorised."""
+    first, second, leader = np.int32(0), np.int32(0), len(totals)
+    for language in range(len(totals)):
+        first = max(first, totals[language])
+    for language in range(len(totals)):
+        leader = min(leader, language if totals[language] == first else len(totals))
+    for language in range(len(totals)):
+        second = max(second, np.int32(0) if language == leader else totals[language])
+    return leader, first - second  # type: ignore[return-value]
 
 
 @compiled
 def _confidence(totals: NDArray[np.int32], leader: int, words: int, shortfall: int) -> float:
     """The chance that the leader is right, times the share of the text that seems to be in it."""
     nats_per_step, odds = 1 / STEPS_PER_NAT / max(words / _INDEPENDENT_WORDS, 1), 0.0
+    first = totals[leader]
+    negligible = np.int64(np.floor(first - _NEGLIGIBLE_NATS / nats_per_step))
     for total in totals:
-        behind = (totals[leader] - total) * nats_per_step
-        if behind < _NEGLIGIBLE_NATS:
-            odds += np.exp(np.float32(-behind))
+        if total > negligible:
+            odds += np.exp(np.float32((total - first) * nats_per_step))
     foreign_share = max(shortfall / STEPS_PER_NAT / words - _USUAL_SHORTFALL_NATS, 0) / _FOREIGN_WORD_NATS
     return max(1 - foreign_share, 0) / odds
 

@@ -1,36 +1,47 @@
 """Sparse vectors times a table: a whole linear model, or a network's first layer."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from worker.compiled import Floats, compiled
 from worker.machine import LANES, add_scaled, load_lanes, prefetch, store_lanes, table
 from worker.models.bag import Bags, SparseRows
 
 _LOOK_AHEAD = 32
+_LOWER_HALF = np.uint32(0xFFFF)
+
+
+def narrowed(weights: Floats) -> Floats:
+    """Rounded to the nearest bfloat16, within 0.4%. Waiting for the table is most of the cost, and that halves it."""
+    return ((weights.view(np.uint32) + np.uint32(0x8000)) & ~_LOWER_HALF).view(np.float32)
 
 
 class Linear:
     def __init__(self, weights: Floats, bias: Floats) -> None:
-        # The bias is the last row. Whole vectors are read, so the last ones need room to run over.
-        self._table = table((weights.size + bias.size + LANES,), np.float32)
-        rows = self._table[:-LANES].reshape(-1, len(bias))
-        rows[:-1], rows[-1] = weights, bias
+        bits = weights.view(np.uint32).ravel()
+        narrow = not np.bitwise_or.reduce(bits) & _LOWER_HALF
+        # Whole vectors are read, so the last ones need room to run over.
+        self._table: NDArray[Any] = table((weights.size + LANES,), np.uint16 if narrow else np.float32)
+        self._table[:-LANES] = bits.view(np.uint16)[1::2] if narrow else weights.ravel()
+        self._bias = np.pad(bias, (0, LANES))
         self.terms, self.outputs = weights.shape
 
     def __call__(self, bags: Bags) -> Floats:
         products = np.empty(len(bags.terms) * self.outputs + LANES, np.float32)
-        _multiply(bags.vectors, self._table, self.outputs, products)
+        _multiply(bags.vectors, self._table, self._bias, products)
         return products[:-LANES].reshape(-1, self.outputs)
 
 
 @compiled
-def _multiply(vectors: SparseRows, weights: Floats, outputs: int, products: Floats) -> None:
+def _multiply(vectors: SparseRows, weights: NDArray[Any], bias: Floats, products: Floats) -> None:
     """What a vector holds past the last output is junk, which the next document's products overwrite."""
     values, columns, starts = vectors
-    bias, last_entry = len(weights) - LANES - outputs, len(columns) - 1
+    outputs, last_entry = len(bias) - LANES, len(columns) - 1
     for row in range(len(starts) - 1):
         for first in range(0, outputs, LANES):
-            total = load_lanes(weights, bias + first)
+            total = load_lanes(bias, first)
             for entry in range(starts[row], starts[row + 1]):
                 coming = columns[np.uint64(min(entry + _LOOK_AHEAD, last_entry))] * outputs
                 prefetch(weights, coming + first)

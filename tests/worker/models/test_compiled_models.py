@@ -15,6 +15,7 @@ from worker.models.arrays import Arrays
 from worker.models.index import build_index, find_all
 from worker.models.language import LanguageDetector
 from worker.models.layers import Stack
+from worker.models.linear import narrowed
 from worker.models.model import build_model
 from worker.text.tokens import tokenize
 
@@ -50,12 +51,13 @@ def normal(random, *shape):
     return random.normal(size=shape).astype(np.float32) / 2
 
 
-@given(texts, st.sampled_from([1, 2]), st.booleans(), st.integers(2, 37), seeds)
-def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, classes, seed):
+@given(texts, st.sampled_from([1, 2]), st.booleans(), st.booleans(), st.integers(2, 37), seeds)
+def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, classes, seed):
     random, stems = np.random.default_rng(seed), {"gols": "gol"}
     vocabulary = [term for term in [*WORDS, "!", *product([*WORDS, "!"], WORDS)] if random.random() < 0.6]
     idf = random.uniform(1, 9, len(vocabulary)).astype(np.float32)
     weights, bias = normal(random, len(idf), classes), normal(random, classes)
+    weights = narrowed(weights) if narrow else weights
     arrays = Arrays(vocabulary=hashes_of(vocabulary), idf=idf, weights=weights, bias=bias)
     arrays.update(forms=hashes_of(stems), stems=hashes_of(stems.values()))
     text = TextSettings(stopwords=STOPWORDS, ngrams=ngrams, symbols=symbols)
@@ -73,6 +75,12 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, classes,
         assert bags.coverage.telling[row] == len(set(terms) & set(vocabulary))
         assert bags.coverage.words[row] == len(words)
         assert bags.coverage.unknown_words[row] == sum(word not in vocabulary for word in words)
+
+
+def test_narrowed_weights_are_the_nearest_that_fit_in_sixteen_bits():
+    weights = normal(np.random.default_rng(0), 1000, 3)
+    assert not (narrowed(weights).view(np.uint32) % 2**16).any()
+    assert narrowed(weights) == pytest.approx(weights, rel=2**-8)
 
 
 @settings(max_examples=40)

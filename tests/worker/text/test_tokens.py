@@ -10,6 +10,7 @@ PIECES = [
     *["<p>", "</p>", "<a href=x>", "<br/>", "<!--", "-->", "<script", "</script", "<STYLE>", "</style>", "<script>"],
     *["<!doctype", "<o:p", "[b]", "[/url]", "[color=", "&amp;", "&Atilde;", "&#227", "&#xE3;", "&#x", "99999999"],
     *["http", "HTTPS", "://", "www", "www.", "não", "word", "<nav>", "</nav>", ":D", "<3", ":-", "❤️"],
+    *["×", "ÿ", "longer than the block that a search reads at once"],
 ]
 awkward_texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 any_texts = st.text(st.characters(), max_size=60)
@@ -32,6 +33,7 @@ def test_the_compiled_pass_agrees_with_the_reference(texts):
 
 def test_every_code_point_folds_as_in_the_reference():
     texts = [f"a{chr(code_point)}b" for code_point in [*range(0x20100), 0xE0001, 0x10FFFF]]
+    texts += [f"{start}{chr(code_point)}.b" for start in ("", "www", " www") for code_point in range(0x100)]
     assert compiled_words(texts) == reference_words(texts)
 
 
