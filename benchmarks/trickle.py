@@ -20,6 +20,7 @@ from worker.stream.topics import partitions_to_read
 _LOAD_SECONDS, _SKIPPED_SECONDS, _TICK_SECONDS = 5, 1.5, 0.004
 _LONE_DOCUMENTS, _LONE_GAP_SECONDS = 5, 0.35
 _IDLE_SECONDS = 2
+_WARMING_ROUNDS = 1
 
 
 class Feeder:
@@ -94,10 +95,12 @@ def trickle(bench: Bench) -> None:
             bench.fill(source, documents)
             rate = 1 / drain(bench, OURS, workload, source).wall / 2
         runs: dict[str, list[list[float]]] = {OURS: [], LIMIT: []}
-        for name in list(runs) * bench.rounds:
+        # The first rounds only warm the broker, whose compiler takes a core of its own on meeting this load.
+        for name in list(runs) * (_WARMING_ROUNDS + bench.rounds):
             runs[name].append(latencies(bench, name, title, documents, rate))
         for name, own in runs.items():
-            print_row(f"{title}: {name}", f"{rate:,.0f}", *(f"{figure:.1f}" for figure in np.median(own, axis=0)))
+            figures = np.median(own[_WARMING_ROUNDS:], axis=0)
+            print_row(f"{title}: {name}", f"{rate:,.0f}", *(f"{figure:.1f}" for figure in figures))
 
 
 def swap(bench: Bench) -> None:

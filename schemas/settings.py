@@ -170,7 +170,7 @@ class WorkerSettings(StreamSettings):
     batch_bytes: int | None = Field(
         None, ge=1, description="The most bytes in a batch of several records: 8 MiB, or 32 for exactly-once."
     )
-    batch_wait_ms: int = Field(5, ge=0, le=1000, description="The longest that a busy worker waits to fill a batch.")
+    batch_wait_ms: int = Field(5, ge=0, le=1000, description="How long a busy worker lets the next batch fill.")
     shutdown_seconds: float = Field(25, gt=0, description="How long a stop may take before the worker just exits.")
     http_port: int = Field(9464, ge=0, le=65535, description="The port for metrics and probes, or 0 for none.")
     http_host: str = Field("127.0.0.1", description="The address that it listens on; 0.0.0.0 is all of them.")

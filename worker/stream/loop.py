@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -85,12 +86,15 @@ class Loop:
     def run(self, bundles: LiveBundles, stop: threading.Event) -> None:
         keep_scratch()
         self._pipeline.warm_up(bundles.classifier)
-        linger = self._settings.batch_wait_ms / 1000
+        due = 0.0
         while not stop.is_set():
             self._monitor.turn(ready=not self._guard.is_holding)
             classifier = bundles.classifier
             with self._monitor.timing("poll"):
+                linger = max(due - time.monotonic(), 0)
                 records = self._consumer.poll(self._pacer.limit(classifier), _IDLE_SECONDS, linger)
+            # The next batch fills while this one is handled, so that time counts as waiting.
+            due = time.monotonic() + self._settings.batch_wait_ms / 1000
             try:
                 for batch in split_by_bytes(records, self._settings.batch_limits[1]):
                     self._handle(batch, classifier)

@@ -97,9 +97,11 @@ class Consumer:
 
     def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         self._taken_away.clear()
-        # consume(n) waits out its whole timeout unless n records come, so an idle consumer asks for one.
+        # consume(n) waits out its whole timeout unless n records come, so an idle consumer waits for one.
         with attempt("read"):
             found: list[Any] = self._consumer.consume(*((limit, linger) if self._busy else (1, timeout)))
+            if found and not self._busy and limit > 1:
+                found += self._consumer.consume(limit - 1, 0)
         self._busy = bool(found)
         if any(map(Message.error, found)):
             for error in filter(None, map(Message.error, found)):
