@@ -1,5 +1,6 @@
 """The `triagem` command. Only the subcommand that is called gets imported."""
 
+import gc
 import importlib
 import logging
 import sys
@@ -53,10 +54,14 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 def main() -> None:
+    # Imports and batches make many small objects without cycles, and searching them for cycles is wasted work.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:] or ["--help"]
     try:
         called = next((argument for argument in arguments if not argument.startswith("-")), None)
-        sys.exit(_application(called)(arguments, prog_name="triagem", standalone_mode=False))
+        application = _application(called)
+        gc.freeze()
+        sys.exit(application(arguments, prog_name="triagem", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except TriagemError as error:

@@ -30,8 +30,11 @@ def read_lines(stream: io.BufferedReader, encoding: str) -> Iterator[Lines]:
     number, unfinished = 1, bytearray()
     for block in blocks:
         if number == 1:
-            line_end = b"\r" if b"}\r{" in block else b"\n"
-        *lines, rest = block.split(line_end)
+            ends_in_returns = b"}\r{" in block
+        # Far quicker than split(), which tests each byte.
+        lines = io.BytesIO(block.replace(b"\r", b"\n") if ends_in_returns else block).readlines()
+        rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
+        lines = [line[:-1] for line in lines]
         if lines:
             lines[0] = bytes(unfinished) + lines[0]
             unfinished.clear()

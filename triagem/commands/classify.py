@@ -10,7 +10,7 @@ from trainer.files.opening import STANDARD_INPUT
 from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
-from worker.ops.memory import collect_rarely, keep_scratch, skip_linear_algebra
+from worker.ops.memory import keep_scratch, skip_linear_algebra
 from worker.pipeline import Pipeline
 
 
@@ -20,7 +20,6 @@ def command(
     file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")] = STANDARD_INPUT,
 ) -> None:
     skip_linear_algebra()
-    collect_rarely()
     if file == STANDARD_INPUT and sys.stdin.isatty():
         from triagem.console import run_console  # Rich takes a while to import.
 

@@ -5,7 +5,7 @@ from schemas.settings import WorkerSettings
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
 from worker.ops.logs import start_logging
-from worker.ops.memory import collect_rarely, compile_aside, skip_linear_algebra
+from worker.ops.memory import compile_aside, skip_linear_algebra
 from worker.ops.signals import stop_on_signal
 from worker.pipeline import Pipeline
 from worker.stream.loop import run_worker
@@ -15,7 +15,6 @@ from worker.stream.rehearsal import rehearse
 @with_settings
 def command(settings: WorkerSettings) -> None:
     skip_linear_algebra()
-    collect_rarely()
     compile_aside(lambda: _warm_up(settings))
     start_logging("text" if settings.dry_run and settings.log_format == "auto" else settings.log_format)
     if not settings.dry_run:

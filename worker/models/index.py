@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import ZERO, Hashes, Positions, compiled
+from worker.compiled import ONE, ZERO, Hashes, Positions, compiled
 from worker.machine import choose, prefetch, table
 
 # A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
 _ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64((1 << 24) - 1)
+_WORD_BITS = np.uint64(64)
 _HALF = np.uint64(32)
 _BUCKET_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _PILOT_MIXER = np.uint64(0xD6E8FEB86659FD93)
@@ -40,11 +41,14 @@ def build_index(keys: Hashes, rows: NDArray[np.integer] | None = None) -> HashIn
         raise ValueError(f"a table holds at most {_ROW_MASK} rows")
     pilots = table((len(keys) // _KEYS_PER_BUCKET + 1,), np.uint16)
     index = HashIndex(pilots, table((int(len(keys) * _SLOTS_PER_KEY) + 64,), np.uint64))
-    starts, members = np.zeros(len(pilots) + 1, np.int32), np.empty(len(keys), np.int32)
+    starts, members = np.zeros(len(pilots) + 1, np.int32), table(keys.shape, np.uint64)
     _fill_buckets(keys, starts, members)
-    largest_first = np.argsort(-np.diff(starts))
-    if not _place_buckets(keys, numbered.astype(np.uint32, copy=False), starts, members, largest_first, index):
+    # A stable sort of bytes is a quick one, and leaves the buckets of a size in the order of their members.
+    largest_first = np.argsort(~np.diff(starts).astype(np.uint8), kind="stable")
+    taken = np.zeros(len(index.slots) // 64 + 1, np.uint64)
+    if not _choose_pilots(members, starts, largest_first, taken, index):
         raise ValueError("a table's keys must be distinct")
+    _fill_slots(keys, numbered.astype(np.uint32, copy=False), index)
     return index
 
 
@@ -87,39 +91,45 @@ def _find_some(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None
 
 
 @compiled
-def _fill_buckets(keys: Hashes, starts: Numbers, members: Numbers) -> None:
+def _fill_buckets(keys: Hashes, starts: Numbers, members: Hashes) -> None:
     """A counting sort: bucket `b` gets the keys at `members[starts[b] : starts[b + 1]]`."""
     for key in keys:
         starts[_bucket(key, len(starts) - 1)] += 1
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]
-    for position, key in enumerate(keys):
+    for key in keys:
         own = _bucket(key, len(starts) - 1)
         starts[own] -= 1
-        members[starts[own]] = position
+        members[starts[own]] = key
 
 
 @compiled
-def _try_pilot(keys: Hashes, rows: NDArray[np.uint32], members: Numbers, pilot: int, slots: Hashes) -> bool:
-    for placed, member in enumerate(members):
-        slot = _slot(keys[member], pilot, len(slots))
-        if slots[slot] != ZERO:
-            for earlier in members[:placed]:
-                slots[_slot(keys[earlier], pilot, len(slots))] = ZERO
-            return False
-        slots[slot] = keys[member] & ~_ROW_MASK | rows[member]
-    return True
+def _flip(taken: Hashes, members: Hashes, pilot: int, slot_count: int) -> bool:
+    """Flip the bit of each member's slot, and tell whether all were free. Doing it again undoes it."""
+    clashes = ZERO
+    for key in members:
+        word, bit = divmod(_slot(key, pilot, slot_count), _WORD_BITS)
+        clashes |= taken[word] >> bit & ONE
+        taken[word] ^= ONE << bit
+    return clashes == ZERO  # type: ignore[no-any-return]
 
 
 @compiled
-def _place_buckets(
-    keys: Hashes, rows: NDArray[np.uint32], starts: Numbers, members: Numbers, buckets: Positions, index: HashIndex
-) -> bool:
+def _choose_pilots(members: Hashes, starts: Numbers, buckets: Positions, taken: Hashes, index: HashIndex) -> bool:
+    """`taken` has a bit for each slot. Unlike the slots, it fits in the cache."""
     for bucket in buckets:
-        pilot = 0
-        while not _try_pilot(keys, rows, members[starts[bucket] : starts[bucket + 1]], pilot, index.slots):
+        own, pilot = members[starts[bucket] : starts[bucket + 1]], 0
+        while not _flip(taken, own, pilot, len(index.slots)):
+            _flip(taken, own, pilot, len(index.slots))
             pilot += 1
             if pilot == _PILOTS:
                 return False
         index.pilots[bucket] = pilot
     return True
+
+
+@compiled
+def _fill_slots(keys: Hashes, rows: NDArray[np.uint32], index: HashIndex) -> None:
+    pilots, slots = index
+    for position, key in enumerate(keys):
+        slots[_slot(key, pilots[_bucket(key, len(pilots))], len(slots))] = key & ~_ROW_MASK | rows[position]

@@ -42,12 +42,6 @@ def keep_scratch() -> None:
         set_option(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def collect_rarely() -> None:
-    """A batch is thousands of small objects without cycles, and searching them for cycles is wasted work."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
 def release_scratch() -> None:
     """Hand back what loading bundles has freed. glibc would keep it, and each swap would look like a leak."""
     gc.collect()

@@ -38,12 +38,6 @@ def _letter_values(code_points: Hashes) -> Hashes:
     return values
 
 
-def hash_word(letters: str) -> np.uint64:
-    """The hash of a word that is already folded."""
-    values = _letter_values(np.array([ord(letter) for letter in letters], np.uint64))
-    return np.uint64((values * BASE ** np.arange(len(letters), dtype=np.uint64)[::-1]).sum())
-
-
 def _fold(character: str) -> str:
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
     return "".join([part for part in folded if unicodedata.category(part) in _LETTERS_AND_DIGITS])
@@ -85,3 +79,11 @@ def is_word(token: np.uint64) -> bool:
 
 _ASCII_STEPS = character_steps(128)
 ASCII_VALUES = np.concatenate([np.where(_ASCII_STEPS[:, 0], _ASCII_STEPS[:, 1], ZERO), np.zeros(128, np.uint64)])
+
+
+def hash_word(letters: str) -> np.uint64:
+    """Of a word in ASCII."""
+    word = 0
+    for letter in letters.encode():
+        word = (word * int(BASE) + ASCII_VALUES.item(letter)) % 2**64
+    return np.uint64(word)
