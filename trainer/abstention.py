@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
 from schemas.errors import TriagemError
 from schemas.manifest import DecisionSettings, Usual
@@ -13,9 +12,9 @@ from schemas.training import TrainingSettings
 from trainer.data.corpus import SHORT_SHARE
 from trainer.files.columns import spelling_key
 from trainer.validation import Trial
-from worker.compiled import Floats, Positions
+from worker.compiled import Floats
 from worker.models.bag import Coverage
-from worker.models.decision import NO_GUESS, Decider, Decisions
+from worker.models.decision import Decider, Decisions, are_labels
 
 # The share of documents like the training ones that may be taken for unlike them.
 _UNFAMILIAR_SHARE = 0.025
@@ -89,15 +88,8 @@ def _for_precision(scores: Floats, right: NDArray[np.bool_], target: float) -> f
     return float(scores[order[reached[-1]]])
 
 
-def guess_matrix(guesses: Positions, best: Positions, classes: int, multi_label: bool) -> csr_matrix:
-    """What the model holds most likely, whether or not it is sure. The guesses must have no alternatives."""
-    chosen = guesses if multi_label else best[:, None]
-    rows, ranks = np.nonzero(chosen != NO_GUESS)
-    return csr_matrix((np.ones(len(rows), bool), (rows, chosen[rows, ranks])), shape=(len(best), classes))
-
-
 def usual(decided: Decisions, coverage: Coverage, names: Sequence[str]) -> Usual:
-    labelled: Any = decided.guesses[np.arange(decided.guesses.shape[1]) < decided.given[:, None]]
+    labelled: Any = decided.guesses[are_labels(decided.guesses, decided.given)]
     shares = np.bincount(labelled, minlength=len(names)) / max(len(labelled), 1)
     return Usual(
         unknown_word_rate=coverage.unknown_words.sum() / max(coverage.words.sum(), 1),

@@ -89,7 +89,7 @@ def _unclaimed(
         weak = (answers.best != NO_GUESS) & (answers.scores[:, 0] < _CLAIM)
         for row in np.flatnonzero((answers.statuses == UNCERTAIN) | weak).tolist():
             model, guess = answers.choices[answers.best[row]]
-            read = without_headers([texts[row]], model.ignored_headers)[0] if model.ignored_headers else texts[row]
+            read = without_headers([texts[row]], model.ignored_headers)[0]
             yield Unclaimed(ids[row], classifier.detector.codes[verdicts.languages[row]], texts[row], read, guess)
     if not count:
         raise TriagemError(

@@ -10,15 +10,15 @@ from pydantic import BaseModel
 
 from schemas.errors import TriagemError
 from schemas.training import EvaluationSettings
-from trainer.abstention import guess_matrix
 from trainer.data.corpus import memberships_of
-from trainer.data.examples import Labels, read_examples
+from trainer.data.examples import Examples, Labels, read_examples
 from trainer.files.columns import spelling_key
 from trainer.progress import Note
-from trainer.scoring import ClassScores, calibration_error, class_scores, score
+from trainer.scoring import ClassScores, calibration_error, class_scores, guess_matrix, score
 from worker.bundles.live import LiveBundles
 from worker.compiled import Floats, Positions
 from worker.models.answers import OK, STATUSES, Answers
+from worker.models.classifier import Verdicts
 from worker.models.decision import NO_GUESS
 
 _LEAST_SCORES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -56,7 +56,14 @@ def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation
     models = classifier.tasks[settings.task]
     if settings.language not in (None, *models):
         raise TriagemError(f"the task {settings.task!r} has no live model for the language {settings.language!r}")
-    examples, decisions = read_examples([data], settings, note), [model.decider.settings for model in models.values()]
+    verdicts: list[Verdicts] = []
+
+    def classify(read: Examples) -> None:
+        verdicts.append(classifier.classify(read.texts, [settings.language or own for own in read.languages]))
+        del read.texts[:], read.languages[:]
+
+    examples = read_examples([data], settings, note, classify)
+    decisions = [model.decider.settings for model in models.values()]
     multi_label = any(decision.multi_label for decision in decisions)
     rows = [row for row, labels in enumerate(examples.labels) if labels or multi_label]
     if not rows:
@@ -65,9 +72,8 @@ def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation
     labels = [
         tuple(label for label in examples.labels[row] if not nones or spelling_key(label) not in nones) for row in rows
     ]
-    stated = [settings.language or examples.languages[row] for row in rows]
-    verdicts = classifier.classify([examples.texts[row] for row in rows], stated)
-    answers = verdicts.answers[settings.task]
+    answers = Answers.joined([own.answers[settings.task] for own in verdicts], rows)
+    languages = np.concatenate([own.languages for own in verdicts])[rows]
 
     as_in_the_data = {spelling_key(label): label for label in set(chain.from_iterable(labels))}
     choices = [as_in_the_data.get(spelling_key(name), name) for _, name in answers.choices]
@@ -83,7 +89,7 @@ def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation
         precision=cuts[0].precision,
         calibration_error=calibration_error(scores, right),
         precision_by_coverage=cuts,
-        languages=dict(Counter(classifier.detector.codes[at] for at in verdicts.languages.tolist()).most_common()),
+        languages=dict(Counter(classifier.detector.codes[at] for at in languages.tolist()).most_common()),
         statuses=dict(Counter(STATUSES[status].value for status in answers.statuses.tolist()).most_common()),
         classes=class_scores(truth, guesses, classes),
     )

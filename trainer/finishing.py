@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from schemas.manifest import DecisionSettings, ModelSettings, Scores
-from trainer.abstention import guess_matrix, usual
+from trainer.abstention import usual
 from trainer.data.corpus import Corpus
 from trainer.heads.learning import Fitted
-from trainer.scoring import score
+from trainer.scoring import guess_matrix, score
 from trainer.validation import Trial
 from worker.compiled import Floats
 from worker.models.arrays import Arrays

@@ -7,13 +7,12 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from schemas.manifest import ModelManifest, Scores
-from trainer.abstention import guess_matrix
 from trainer.bundling import SEEN_FILE
 from trainer.data.corpus import Corpus, memberships_of
 from trainer.files.columns import spelling_key
 from trainer.finishing import Finished, Judged
 from trainer.progress import some
-from trainer.scoring import right_rows
+from trainer.scoring import guess_matrix, right_rows
 from worker.bundles.loading import load_model, read_checked
 from worker.bundles.volume import MANIFEST_FILE, read_stored
 from worker.text.headers import without_headers
@@ -68,7 +67,7 @@ def _live_is_right(corpus: Corpus, folder: Path) -> NDArray[np.bool_]:
     multi_label, right = model.decider.settings.multi_label, []
     for rows in np.array_split(np.arange(len(corpus)), len(corpus) // _ROWS_AT_ONCE + 1):
         piece = corpus.take(rows)
-        texts = without_headers(piece.texts, model.ignored_headers) if model.ignored_headers else piece.texts
+        texts = without_headers(piece.texts, model.ignored_headers)
         probabilities, bags = model.predict(tokenize(texts), np.arange(len(rows)))
         decided = model.decider.decide(probabilities, bags.coverage)
         guesses = guess_matrix(decided.guesses, decided.best, len(model.labels), multi_label) @ as_ours

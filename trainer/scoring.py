@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.sparse import csr_matrix
-from sklearn.metrics import roc_auc_score
 
 from schemas.manifest import Scores
+from worker.compiled import Positions
+from worker.models.decision import NO_GUESS
 
 
 class ClassScores(BaseModel):
@@ -24,6 +25,13 @@ def best_guesses(margins: NDArray[Any], multi_label: bool) -> csr_matrix:
     shape, rows = margins.shape, np.arange(len(margins) + 1)
     best = csr_matrix((np.ones(len(margins), bool), margins.argmax(axis=1), rows), shape)
     return best + csr_matrix(margins > 0) if multi_label else best
+
+
+def guess_matrix(guesses: Positions, best: Positions, classes: int, multi_label: bool) -> csr_matrix:
+    """What the model holds most likely, whether or not it is sure. The guesses must have no alternatives."""
+    chosen = guesses if multi_label else best[:, None]
+    rows, ranks = np.nonzero(chosen != NO_GUESS)
+    return csr_matrix((np.ones(len(rows), bool), (rows, chosen[rows, ranks])), shape=(len(best), classes))
 
 
 def right_rows(truth: csr_matrix, guesses: csr_matrix, multi_label: bool) -> NDArray[np.bool_]:
@@ -75,6 +83,8 @@ def calibration_error(confidences: NDArray[Any], right: NDArray[np.bool_]) -> fl
 
 def roc_aucs(truth: NDArray[np.bool_], probabilities: NDArray[Any]) -> list[float | None]:
     """Each class against the rest. None where either side has no row."""
+    from sklearn.metrics import roc_auc_score  # It takes a second to import, and `evaluate` has no use for it.
+
     return [
         float(roc_auc_score(own, scores)) if own.any() and not own.all() else None
         for own, scores in zip(truth.T, probabilities.T, strict=True)

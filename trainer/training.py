@@ -62,7 +62,7 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
         for corpus, holdout in zip(corpora, holdouts, strict=True)
         for candidate in _learn(recipe, corpus, holdout, settings, progress)
     ]
-    live = volume.live_bundles(settings.task) if volume.pointer_file(settings.task).exists() else {}
+    live = volume.live_bundles(settings.task) if volume.pointer_if_any(settings.task) else {}
     if isinstance(recipe, Auto) and recipe.fixed.teacher:
         candidates += _borrow(corpora, recipe.fixed.teacher, live, settings, progress)
 

@@ -2,9 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import orjson
 
@@ -15,7 +14,7 @@ from worker.copying import Copier
 from worker.decoding import DocumentReader
 from worker.encoding import EventEncoder, with_document
 from worker.models.classifier import Classifier, Verdicts
-from worker.records import BadRecordError, Columns, Record, columns
+from worker.records import BadRecordError, Record, columns, without
 
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
 Outcome = tuple[str, bytes] | BadRecordError | None
@@ -86,7 +85,7 @@ class Pipeline:
         decoded = time.perf_counter()
         verdicts = classifier.classify(texts, stated, self._settings.assume_language)
         classified = time.perf_counter()
-        sources = _without(records, others)
+        sources = without(records, others)
         events = self._encoder.encode(ids, sources, verdicts)
         if self._copier:
             values = [None] * len(ids) if self._plain_text else columns(sources, Record).value
@@ -97,13 +96,6 @@ class Pipeline:
         seconds = {"decode": decoded - started, "classify": classified - decoded}
         passes.append(Pass(texts, stated, verdicts, seconds | {"encode": time.perf_counter() - classified}))
         return outcomes
-
-
-def _without(records: Sequence[Record], positions: Collection[int]) -> Sequence[Record]:
-    if not positions:
-        return records
-    kept = [position not in positions for position in range(len(records))]
-    return Columns(Record, *(list(compress(own, kept)) for own in columns(records, Record)))
 
 
 def _require_working(classifier: Classifier) -> None:

@@ -1,8 +1,8 @@
 """Records as the pipeline sees them, whichever client or file they come from."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, starmap
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, compress, groupby, starmap
 from operator import length_hint
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
@@ -65,6 +65,13 @@ def columns(rows: Sequence[Row], kind: type[Row]) -> Any:
     """A `kind` whose every field is the list of the rows' values for it."""
     lists: Any = rows.lists if isinstance(rows, Columns) else list(zip(*rows, strict=True)) or [()] * len(kind._fields)
     return kind(*lists)
+
+
+def without(records: Sequence[Record], positions: Collection[int]) -> Sequence[Record]:
+    if not positions:
+        return records
+    kept = [position not in positions for position in range(len(records))]
+    return Columns(Record, *(list(compress(own, kept)) for own in columns(records, Record)))
 
 
 def runs(records: Sequence[Record]) -> Iterator[tuple[tuple[str, int], int, int]]:

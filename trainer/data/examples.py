@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,8 +38,13 @@ class Examples:
     times: list[float] = field(default_factory=list)
 
 
-def read_examples(paths: Sequence[Path], settings: LabelledSettings, note: Note) -> Examples:
-    """Rows with a blank label are reported and left out; an empty array stays. One that is no document is an error."""
+def read_examples(
+    paths: Sequence[Path], settings: LabelledSettings, note: Note, on_batch: Callable[[Examples], None] | None = None
+) -> Examples:
+    """Rows with a blank label are reported and left out; an empty array stays. One that is no document is an error.
+
+    `on_batch` sees what has been read so far, and may take the texts and their languages out.
+    """
     reader, get_label = DocumentReader(settings), field_getter(settings.label_field)
     group_by, by_time = (
         (settings.group_by, settings.split_by_time) if isinstance(settings, LearningSettings) else ("", "")
@@ -47,12 +52,12 @@ def read_examples(paths: Sequence[Path], settings: LabelledSettings, note: Note)
     get_group, get_time = field_getter(group_by or ""), field_getter(by_time or "")
     examples = Examples()
     for path in paths:
-        row, unlabelled, before = None, [], len(examples.texts)
+        row, unlabelled, before = None, [], len(examples.labels)
         for records in read_records(path, settings, note):
             for record in records:
                 try:
                     row = reader.parse(record)
-                    text = _text(reader, row, others_had_text=len(examples.texts) > before)
+                    text = _text(reader, row, others_had_text=len(examples.labels) > before)
                     labels = _labels(stated := get_label(row))
                     if not labels and stated != []:
                         unlabelled.append(record.offset)
@@ -68,14 +73,16 @@ def read_examples(paths: Sequence[Path], settings: LabelledSettings, note: Note)
                 examples.languages.append(reader.language(row))
                 if group_by:
                     examples.groups.append("" if (group := get_group(row)) is None else spelling_key(str(group)))
+            if on_batch:
+                on_batch(examples)
         if row is None:
             raise TriagemError(f"{path} is empty")
-        if len(examples.texts) == before:
+        if len(examples.labels) == before:
             advice = f"its fields are {list_fields(row)}; name the label's with --label-field"
             raise TriagemError(f"no row of {path} has a label in {settings.label_field!r}: {advice}")
         if unlabelled:
             note(f"Left out, with no label: {len(unlabelled):,} of its rows (line {some(unlabelled)}).")
-        examples.file_ends.append(len(examples.texts))
+        examples.file_ends.append(len(examples.labels))
     if group_by and not any(examples.groups):
         raise TriagemError(f"--group-by: no row has {group_by!r}; the fields are {list_fields(row or {})}")
     examples.labels[:] = _merge_spellings(examples.labels, note)

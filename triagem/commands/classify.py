@@ -25,7 +25,7 @@ def command(
 
         run_console(settings)
         return
-    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
+    classifier = LiveBundles.of(settings).classifier
     keep_scratch()
     pipeline = Pipeline(settings)
     refused, first = 0, ""

@@ -27,5 +27,5 @@ def command(settings: WorkerSettings) -> None:
 
 
 def _warm_up(settings: WorkerSettings) -> None:
-    bundles = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain)
+    bundles = LiveBundles.of(settings)
     Pipeline(settings, settings.plain_text).warm_up(bundles.classifier)

@@ -11,6 +11,7 @@ from typing import Any
 
 from schemas.errors import TriagemError
 from schemas.pointer import LivePointer, Shadow
+from schemas.settings import LabellingSettings
 from worker.bundles.loading import load_detector, load_model
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, BundleError, Volume
 from worker.models.classifier import Classifier
@@ -51,6 +52,10 @@ class LiveBundles:
         self.classifier = self._assemble()
         self.checked = time.monotonic()
         release_scratch()
+
+    @classmethod
+    def of(cls, settings: LabellingSettings) -> "LiveBundles":
+        return cls(settings.bundles, settings.task, settings.alternatives, settings.explain)
 
     def refresh(self) -> None:
         """Shadows are only loaded here, so that none can hold a start up."""

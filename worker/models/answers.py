@@ -1,5 +1,7 @@
 """One task's answers to a batch, in columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,6 +30,16 @@ class Answers:
         self.words: Positions = np.zeros(count, np.int64)
         self.unknown_words: Positions = np.zeros(count, np.int64)
         self.explanations: NDArray[np.object_] | None = np.empty((count, 1), object) if explain else None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"], rows: Sequence[int]) -> "Answers":
+        """Some rows of several batches, counted from the first, without their explanations."""
+        whole, width = cls(parts[0].choices, 0), max(part.guesses.shape[1] for part in parts)
+        for part in parts:
+            part._widen(width)
+        for name in ("statuses", "best", "guesses", "scores", "given", "words", "unknown_words"):
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts])[rows])
+        return whole
 
     def record(
         self, rows: Positions, model: Model, first_choice: int, prediction: Prediction, decided: Decisions

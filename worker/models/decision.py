@@ -31,6 +31,11 @@ class Decisions(NamedTuple):
     best: Positions
 
 
+def are_labels(guesses: Positions, given: Positions) -> Flags:
+    """Which of the guesses go into an event's `labels`."""
+    return np.arange(guesses.shape[1]) < given[:, None]
+
+
 class Decider:
     def __init__(self, labels: Sequence[str], settings: DecisionSettings) -> None:
         self.settings = settings

@@ -11,6 +11,7 @@ from prometheus_client import Counter
 from worker.compiled import Positions
 from worker.models.answers import STATUSES, Answers
 from worker.models.classifier import Classifier, Verdicts
+from worker.models.decision import are_labels
 from worker.models.model import Model
 from worker.ops.metrics import Metrics
 
@@ -38,11 +39,6 @@ def model_positions(codes: Sequence[str], models: Mapping[str, Model]) -> Positi
     return np.array([languages.index(code) if code in models else len(models) for code in codes])
 
 
-def are_labels(answers: Answers) -> NDArray[np.bool_]:
-    """Which of the guesses go into an event's `labels`."""
-    return np.arange(answers.guesses.shape[1]) < answers.given[:, None]
-
-
 class _TaskMeter:
     def __init__(self, metrics: Metrics, classifier: Classifier, task: str) -> None:
         models = classifier.tasks[task]
@@ -59,7 +55,7 @@ class _TaskMeter:
     def count(self, languages: Positions, answers: Answers) -> None:
         models = self._models[languages]
         self._statuses.count(models * len(STATUSES) + answers.statuses)
-        self._labels.count(answers.guesses[are_labels(answers)])
+        self._labels.count(answers.guesses[are_labels(answers.guesses, answers.given)])
         self._words.count(models, answers.words)
         self._unknown_words.count(models, answers.unknown_words)
         self._confidence.count(models, answers.scores[:, 0])

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from worker.bundles.live import Candidate
 from worker.models.answers import Answers
-from worker.models.decision import NO_GUESS
-from worker.ops.answers import Series, are_labels, model_positions
+from worker.models.decision import NO_GUESS, are_labels
+from worker.ops.answers import Series, model_positions
 from worker.ops.metrics import Metrics
 from worker.ops.pacing import Pacer
 from worker.pipeline import Pass
@@ -70,5 +70,5 @@ class ShadowScorer:
 def _label_sets(answers: Answers) -> NDArray[np.int64]:
     """For each text, a hash of its labels' names in any order, or 0 if it has none."""
     hashes = np.array([hash(name) for _, name in answers.choices])
-    sets: NDArray[np.int64] = (hashes[answers.guesses] * are_labels(answers)).sum(axis=1)
+    sets: NDArray[np.int64] = (hashes[answers.guesses] * are_labels(answers.guesses, answers.given)).sum(axis=1)
     return sets

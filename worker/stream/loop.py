@@ -39,7 +39,7 @@ def run_worker(settings: WorkerSettings, stop: threading.Event) -> None:
 
 def _work(settings: WorkerSettings, stop: threading.Event, health: Health, metrics: Metrics) -> None:
     client = connect(settings)
-    bundles = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain)
+    bundles = LiveBundles.of(settings)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     if settings.create_topics:
         create_missing(client, [*settings.input_topic, settings.output_topic, settings.dead_letter_topic])

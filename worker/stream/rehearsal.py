@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def rehearse(settings: WorkerSettings) -> tuple[list[bytes], list[str]]:
     """The sample's events, and what would keep the worker from working."""
     client = connect(settings)
-    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
+    classifier = LiveBundles.of(settings).classifier
     existing = client.topics()
     needs = dict.fromkeys(settings.input_topic, "READ") | dict.fromkeys(
         [settings.output_topic, settings.dead_letter_topic], "WRITE"

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from schemas.events import ErrorCode
 from schemas.settings import RelabelSettings, ReplaySettings, StreamSettings
 from worker.bundles.live import LiveBundles
+from worker.ops.memory import keep_scratch
 from worker.pipeline import Pipeline
-from worker.records import BadRecordError, Record
+from worker.records import BadRecordError, Record, columns, without
 from worker.stream.client import EARLIEST, LATEST, Client, Consumer, connect, milliseconds
 from worker.stream.delivery import write
 from worker.stream.messages import Outputs, original_record
@@ -56,8 +57,12 @@ def relabel(settings: RelabelSettings) -> Tally:
     times = range(milliseconds(settings.since), milliseconds(settings.until) if settings.until else 2**63)
     # Producers set the timestamps, in any order, so reading cannot stop at the first late one.
     batches = _read_to_the_end(client, settings.input_topic, times.start)
-    _label_again(client, settings, ([r for r in batch if r.timestamp in times] for batch in batches), tally)
+    _label_again(client, settings, (_within(times, batch) for batch in batches), tally)
     return tally
+
+
+def _within(times: range, batch: Sequence[Record]) -> Sequence[Record]:
+    return without(batch, {at for at, time in enumerate(columns(batch, Record).timestamp) if time not in times})
 
 
 def _read_to_the_end(client: Client, topics: Sequence[str], time_ms: int) -> Iterator[Sequence[Record]]:
@@ -80,16 +85,17 @@ def _fetch(consumer: Consumer, wanted: Record) -> Record | None:
 
 
 def _label_again(client: Client, settings: StreamSettings, batches: Iterable[Sequence[Record]], tally: Tally) -> None:
-    classifier = LiveBundles(settings.bundles, settings.task, settings.alternatives, settings.explain).classifier
+    classifier = LiveBundles.of(settings).classifier
+    keep_scratch()
     pipeline = Pipeline(settings, settings.plain_text)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     require_writable(client, [settings.output_topic])
     with closing(client.producer()) as producer:
         for batch in batches:
-            labelled = list(zip(batch, pipeline.label(batch, classifier), strict=True))
-            tally.left.update(outcome.code for _, outcome in labelled if isinstance(outcome, BadRecordError))
-            good = [pair for pair in labelled if not isinstance(pair[1], BadRecordError)]
-            records, outcomes = [record for record, _ in good], [outcome for _, outcome in good]
+            outcomes = pipeline.label(batch, classifier)
+            bad = {at: outcome.code for at, outcome in enumerate(outcomes) if isinstance(outcome, BadRecordError)}
+            tally.left.update(bad.values())
+            records, outcomes = without(batch, bad), [outcome for at, outcome in enumerate(outcomes) if at not in bad]
             too_large = write(producer, records, outputs.messages(records, outcomes), lambda *_: None)
             tally.left.update(ErrorCode.EVENT_TOO_LARGE for _ in too_large)
             tombstones = outcomes.count(None) - sum(record.value is None for record in too_large)
