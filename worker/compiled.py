@@ -19,6 +19,7 @@ Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 Positions = NDArray[np.int64]
+Rows = NDArray[np.uint32]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -3,17 +3,14 @@
 from typing import NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from schemas.manifest import Weighting
-from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, compiled
+from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, Rows, compiled
 from worker.machine import prefetch, table
 from worker.models.index import build_index, find_all
 from worker.models.terms import Terms
 from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens
-
-Rows = NDArray[np.uint32]
 
 # The familiarity of a word that training never saw. Part of the bundle format.
 UNFAMILIAR = float(np.log(0.5))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import ONE, ZERO, Hashes, Positions, compiled
+from worker.compiled import ONE, ZERO, Hashes, Positions, Rows, compiled
 from worker.machine import choose, prefetch, table
 
 # A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
@@ -68,13 +68,13 @@ def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
 
 
 @compiled
-def find_all(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
+def find_all(index: HashIndex, keys: Hashes, rows: Rows) -> None:
     for start in range(0, len(keys), _KEYS_AT_ONCE):
         _find_some(index, keys[start : start + _KEYS_AT_ONCE], rows[start:])
 
 
 @compiled
-def _find_some(index: HashIndex, keys: Hashes, rows: NDArray[np.uint32]) -> None:
+def _find_some(index: HashIndex, keys: Hashes, rows: Rows) -> None:
     """A pass for each step: the arithmetic is then vectorised, and every slot is asked for before the first is read."""
     pilots, slots = index
     for position in range(len(keys)):
@@ -129,7 +129,7 @@ def _choose_pilots(members: Hashes, starts: Numbers, buckets: Positions, taken: 
 
 
 @compiled
-def _fill_slots(keys: Hashes, rows: NDArray[np.uint32], index: HashIndex) -> None:
+def _fill_slots(keys: Hashes, rows: Rows, index: HashIndex) -> None:
     pilots, slots = index
     for position, key in enumerate(keys):
         slots[_slot(key, pilots[_bucket(key, len(pilots))], len(slots))] = key & ~_ROW_MASK | rows[position]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import Bytes, Floats, Hashes, Positions, compiled
+from worker.compiled import Bytes, Floats, Hashes, Positions, Rows, compiled
 from worker.machine import prefetch, table
 from worker.models.index import HashIndex, build_index, find_all
 from worker.text.alphabet import is_word
@@ -22,7 +22,7 @@ STEPS_PER_NAT = 8
 _FIRST_SAMPLE_WORDS = 16
 _CLEAR_LEAD_STEPS = 14 * STEPS_PER_NAT
 _UNMIXED_STEPS_PER_WORD = 1.25 * STEPS_PER_NAT
-_BLOCK_WORDS = 128
+_LOOK_AHEAD = 24
 # Words are not independent: a text counts as at most this many, so that a long mixed one stays in doubt.
 _INDEPENDENT_WORDS = 6
 _NEGLIGIBLE_NATS = 14
@@ -38,16 +38,16 @@ class Detections(NamedTuple):
     words: Positions
 
 
-class _Scratch(NamedTuple):
-    sample: Hashes
-    rows: NDArray[np.uint32]
-    totals: NDArray[np.int32]
+class _Samples(NamedTuple):
+    """Every document's first sample, and after those, room for one more of any document."""
+
+    words: Hashes
+    rows: Rows
+    starts: Positions
 
 
 class LanguageDetector:
-    def __init__(
-        self, languages: Sequence[str], words: Hashes, rows: NDArray[np.uint32], evidence: Bytes, priors: Bytes
-    ) -> None:
+    def __init__(self, languages: Sequence[str], words: Hashes, rows: Rows, evidence: Bytes, priors: Bytes) -> None:
         """`evidence[rows[w]]` holds what `words[w]` says for each language, and then for none of them.
 
         Row 0 is for unknown words, and `priors` is what every text starts with.
@@ -67,9 +67,11 @@ class LanguageDetector:
         """Where `stated` gives a document one of the `codes`, that is its language."""
         count = len(tokens)
         found = Detections(np.empty(count, np.int64), np.empty(count, np.float32), np.empty(count, np.int64))
+        lengths = np.diff(tokens.starts)
+        room = np.minimum(lengths, 2 * _FIRST_SAMPLE_WORDS).sum() + lengths.max(initial=0)
+        samples = _Samples(np.empty(room, np.uint64), np.empty(room, np.uint32), np.zeros(count + 1, np.int64))
         totals = np.empty(self._evidence.shape[1], np.int32)
-        scratch = _Scratch(np.empty(_BLOCK_WORDS, np.uint64), np.empty(_BLOCK_WORDS, np.uint32), totals)
-        _detect(tokens.hashes, tokens.starts, self._index, self._evidence, len(self.codes), scratch, found)
+        _detect(tokens.hashes, tokens.starts, self._index, self._evidence, len(self.codes), samples, totals, found)
         for code in set(stated).intersection(self.codes[:-1]):
             documents = np.array(stated, object) == code
             found.languages[documents], found.confidences[documents] = self.codes.index(code), 1
@@ -77,26 +79,30 @@ class LanguageDetector:
 
 
 @compiled
-def _add_evidence(words: Hashes, stride: int, index: HashIndex, evidence: Bytes, scratch: _Scratch) -> int:
-    """Sum the evidence of words spread over the text, since its first ones are often headers or a quotation."""
-    sample, rows, totals = scratch
+def _sample(tokens: Hashes, stride: int, words: Hashes) -> int:
+    """Words spread over the text, since its first ones are often headers or a quotation."""
+    size = 0
+    for position in range(0, len(tokens), stride):
+        words[size] = tokens[position]
+        size += is_word(tokens[position])
+    return size
+
+
+@compiled
+def _first_stride(tokens: Hashes) -> int:
+    return max(len(tokens) // _FIRST_SAMPLE_WORDS, 1)
+
+
+@compiled
+def _add_evidence(rows: Rows, count: int, evidence: Bytes, totals: NDArray[np.int32]) -> None:
+    """Of the first `count` rows. Those after them come next."""
     for language in range(len(totals)):
         totals[language] = evidence[len(evidence) - 1, language]
-    counted = 0
-    for start in range(0, len(words), stride * len(sample)):
-        size = 0
-        for position in range(start, min(start + stride * len(sample), len(words)), stride):
-            sample[size] = words[position]
-            size += is_word(words[position])
-        find_all(index, sample[:size], rows)
-        for row in rows[:size]:
-            prefetch(evidence, row * len(totals))
-        for row in rows[:size]:
-            own = evidence[row]
-            for language in range(len(totals)):
-                totals[language] += own[language]
-        counted += size
-    return counted
+    for position in range(count):
+        prefetch(evidence, rows[min(position + _LOOK_AHEAD, len(rows) - 1)] * len(totals))
+        own = evidence[rows[position]]
+        for language in range(len(totals)):
+            totals[language] += own[language]
 
 
 @compiled
@@ -132,21 +138,32 @@ def _detect(
     index: HashIndex,
     evidence: Bytes,
     codes: int,
-    scratch: _Scratch,
+    samples: _Samples,
+    all_totals: NDArray[np.int32],
     found: Detections,
 ) -> None:
-    totals, undetermined = scratch.totals[:codes], codes - 1
+    """The first samples, which mostly suffice, are looked up together, so that their waits for memory overlap."""
+    totals, undetermined, used = all_totals[:codes], codes - 1, 0
     for document in range(len(found.words)):
-        words = hashes[starts[document] : starts[document + 1]]
-        stride = max(len(words) // _FIRST_SAMPLE_WORDS, 1)
+        tokens = hashes[starts[document] : starts[document + 1]]
+        used += _sample(tokens, _first_stride(tokens), samples.words[used:])
+        samples.starts[document + 1] = used
+    find_all(index, samples.words[:used], samples.rows)
+    for document in range(len(found.words)):
+        tokens = hashes[starts[document] : starts[document + 1]]
+        stride, rows = _first_stride(tokens), samples.rows[samples.starts[document] : used]
+        counted = samples.starts[document + 1] - samples.starts[document]
         while True:
-            counted = _add_evidence(words, stride, index, evidence, scratch)
+            _add_evidence(rows, counted, evidence, all_totals)
             leader, lead = _leader(totals)
-            shortfall = scratch.totals[-1] - totals[leader]
+            shortfall = all_totals[-1] - totals[leader]
             unmixed = shortfall <= _UNMIXED_STEPS_PER_WORD * counted
             if stride == 1 or (lead >= _CLEAR_LEAD_STEPS and unmixed and leader != undetermined):
                 break
             stride = max(stride // 4, 1)
+            counted = _sample(tokens, stride, samples.words[used:])
+            rows = samples.rows[used : used + counted]
+            find_all(index, samples.words[used : used + counted], rows)
         confidence = _confidence(totals, leader, counted, shortfall) if counted else 0
         # A weak guess at a few words is no reason to turn them away as foreign. Served languages have a prior.
         foreign_guess = confidence < 0.5 and counted < _INDEPENDENT_WORDS and evidence[len(evidence) - 1, leader] == 0

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from worker.compiled import ZERO, Hashes, Positions, compiled
+from worker.compiled import ZERO, Hashes, Positions, Rows, compiled
 from worker.machine import choose
 from worker.models.index import HashIndex, build_index, find_all
 from worker.text.alphabet import FIRST_WORD_HASH
@@ -56,7 +55,7 @@ def _pair_hash(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @compiled
-def _keep(tokens: Hashes, rules: Terms, rows: NDArray[np.uint32], kept: Hashes) -> int:
+def _keep(tokens: Hashes, rules: Terms, rows: Rows, kept: Hashes) -> int:
     replacements, least_kept, count = rules.replacements, rules.least_kept, ZERO
     find_all(rules.replaced, tokens[: len(tokens) * rules.replaces], rows)
     for position in range(len(tokens)):
@@ -72,7 +71,7 @@ def _list_terms(
     token_starts: Positions,
     documents: Positions,
     rules: Terms,
-    rows: NDArray[np.uint32],
+    rows: Rows,
     terms: Hashes,
     term_starts: Positions,
 ) -> None:
