@@ -10,6 +10,8 @@ from worker.machine import LANES, add_scaled, load_lanes, prefetch, store_lanes,
 from worker.models.bag import Bags, SparseRows
 
 _LOOK_AHEAD = 32
+# How many outputs are summed in one pass over a document.
+_PANEL = 4 * LANES
 _LOWER_HALF = np.uint32(0xFFFF)
 
 
@@ -22,30 +24,41 @@ class Linear:
     def __init__(self, weights: Floats, bias: Floats) -> None:
         bits = weights.view(np.uint32).ravel()
         narrow = not np.bitwise_or.reduce(bits) & _LOWER_HALF
-        # Whole vectors are read, so the last ones need room to run over.
-        self._table: NDArray[Any] = table((weights.size + LANES,), np.uint16 if narrow else np.float32)
-        self._table[:-LANES] = bits.view(np.uint16)[1::2] if narrow else weights.ravel()
-        self._bias = np.pad(bias, (0, LANES))
+        # Whole panels are read, so the last ones need room to run over.
+        self._table: NDArray[Any] = table((weights.size + _PANEL,), np.uint16 if narrow else np.float32)
+        self._table[:-_PANEL] = bits.view(np.uint16)[1::2] if narrow else weights.ravel()
+        self._bias = np.pad(bias, (0, _PANEL))
         self.terms, self.outputs = weights.shape
 
     def __call__(self, bags: Bags) -> Floats:
-        products = np.empty(len(bags.terms) * self.outputs + LANES, np.float32)
+        products = np.empty(len(bags.terms) * self.outputs + _PANEL, np.float32)
         _multiply(bags.vectors, self._table, self._bias, products)
-        return products[:-LANES].reshape(-1, self.outputs)
+        return products[:-_PANEL].reshape(-1, self.outputs)
 
 
 @compiled
 def _multiply(vectors: SparseRows, weights: NDArray[Any], bias: Floats, products: Floats) -> None:
-    """What a vector holds past the last output is junk, which the next document's products overwrite."""
+    """What a panel holds past the last output is junk, which the next document's products overwrite."""
     values, columns, starts = vectors
-    outputs, last_entry = len(bias) - LANES, len(columns) - 1
+    outputs, last_entry = len(bias) - _PANEL, len(columns) - 1
     for row in range(len(starts) - 1):
-        for first in range(0, outputs, LANES):
-            total = load_lanes(bias, first)
+        for first in range(0, outputs, _PANEL):
+            width = min(outputs - first, _PANEL)
+            one, two = load_lanes(bias, first), load_lanes(bias, first + LANES)
+            three, four = load_lanes(bias, first + 2 * LANES), load_lanes(bias, first + 3 * LANES)
             for entry in range(starts[row], starts[row + 1]):
-                coming = columns[np.uint64(min(entry + _LOOK_AHEAD, last_entry))] * outputs
-                prefetch(weights, coming + first)
-                prefetch(weights, coming + min(first + 2 * LANES, outputs) - 1)
-                own = load_lanes(weights, columns[np.uint64(entry)] * outputs + first)
-                total = add_scaled(total, values[np.uint64(entry)], own)
-            store_lanes(products, row * outputs + first, total)
+                coming = columns[np.uint64(min(entry + _LOOK_AHEAD, last_entry))] * outputs + first
+                value, own = values[np.uint64(entry)], columns[np.uint64(entry)] * outputs + first
+                prefetch(weights, coming)
+                prefetch(weights, coming + width - 1)
+                one = add_scaled(one, value, load_lanes(weights, own))
+                if width > LANES:
+                    prefetch(weights, coming + LANES)
+                    two = add_scaled(two, value, load_lanes(weights, own + LANES))
+                if width > 2 * LANES:
+                    prefetch(weights, coming + 2 * LANES)
+                    prefetch(weights, coming + 3 * LANES)
+                    three = add_scaled(three, value, load_lanes(weights, own + 2 * LANES))
+                    four = add_scaled(four, value, load_lanes(weights, own + 3 * LANES))
+            for part, total in enumerate((one, two, three, four)):
+                store_lanes(products, row * outputs + first + part * LANES, total)

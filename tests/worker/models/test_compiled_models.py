@@ -51,7 +51,7 @@ def normal(random, *shape):
     return random.normal(size=shape).astype(np.float32) / 2
 
 
-@given(texts, st.sampled_from([1, 2]), st.booleans(), st.booleans(), st.integers(2, 37), seeds)
+@given(texts, st.sampled_from([1, 2]), st.booleans(), st.booleans(), st.integers(2, 140), seeds)
 def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, classes, seed):
     random, stems = np.random.default_rng(seed), {"gols": "gol"}
     vocabulary = [term for term in [*WORDS, "!", *product([*WORDS, "!"], WORDS)] if random.random() < 0.6]
