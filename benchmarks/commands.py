@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import orjson
 import psutil
@@ -17,8 +18,9 @@ import psutil
 from benchmarks.bench import TRIAGEM, Bench
 from benchmarks.corpora import file_of
 from benchmarks.harness import print_row
-from benchmarks.workloads import WORKLOADS, Half, documents, values
+from benchmarks.workloads import WORKLOADS, Half, Workload, documents, task_options, values
 from schemas.events import ErrorCode
+from schemas.settings import ClientName
 from trainer.bundling import ensure_detector
 from worker.bundles.volume import Volume
 from worker.records import BadRecordError, Record
@@ -32,28 +34,25 @@ class Usage(NamedTuple):
     seconds: float
     megabytes: float
 
+    @classmethod
+    def median(cls, runs: Iterable["Usage"]) -> "Usage":
+        return cls(*map(statistics.median, zip(*runs, strict=True)))
+
     def __str__(self) -> str:
-        return (
-            f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
-            if self.seconds < 10
-            else f"{self.seconds:.0f} s, {self.megabytes:,.0f} MB"
-        )
+        return f"{self.seconds:.{2 if self.seconds < 10 else 1}f} s, {self.megabytes:,.0f} MB"
 
 
-def usage(command: Sequence[object], rounds: int = 1) -> Usage:
-    runs = []
-    for _ in range(rounds):
-        started, peak = time.monotonic(), 0
-        # Sampled, because a child's own record of its peak starts at the size of this process.
-        with tempfile.TemporaryFile() as log:
-            with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log) as process:
-                while process.poll() is None:
-                    peak = max(peak, process.memory_info().rss)
-                    time.sleep(0.005)
-            if process.returncode:
-                sys.exit(f"{command} failed: {os.pread(log.fileno(), 2000, 0).decode()}")
-        runs.append((time.monotonic() - started, peak / 1e6))
-    return Usage(*map(statistics.median, zip(*runs, strict=True)))
+def usage(command: Sequence[object]) -> Usage:
+    started, peak = time.monotonic(), 0
+    # Sampled, because a child's own record of its peak starts at the size of this process.
+    with tempfile.TemporaryFile() as log:
+        with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log) as process:
+            while process.poll() is None:
+                peak = max(peak, process.memory_info().rss)
+                time.sleep(0.005)
+        if process.returncode:
+            sys.exit(f"{command} failed: {os.pread(log.fileno(), 2000, 0).decode()}")
+    return Usage(time.monotonic() - started, peak / 1e6)
 
 
 def write_labelled(path: Path, halves: tuple[Half, ...], corpora: Path, count: int, split: str = "test") -> Path:
@@ -64,51 +63,47 @@ def write_labelled(path: Path, halves: tuple[Half, ...], corpora: Path, count: i
 
 
 def commands(bench: Bench) -> None:
-    print(f"\n`triagem --help`: {usage([*TRIAGEM, '--help'], 9).seconds:.2f} s")
-    names = [
-        "`classify`",
-        "scikit-learn script",
-        "`classify --explain`",
-        "`evaluate`",
-        "`send`",
-        "`relabel`",
-        "`replay`",
-    ]
+    print(f"\n`triagem --help`: {Usage.median(usage([*TRIAGEM, '--help']) for _ in range(9)).seconds:.2f} s")
+    cases = [(title, count) for title, sizes in _SIZES.items() for count in sizes]
+    names = ["`classify`", "scikit-learn script", "`classify --explain`", "`evaluate`"]
     print_row("Documents", *names, heading=True)
-    for title, sizes in _SIZES.items():
-        for count in sizes:
-            print_row(f"{count:,} {title.lower()}", *_on_a_file(bench, title, count))
+    for title, count in cases:
+        print_row(f"{count:,} {title.lower()}", *_on_a_file(bench, WORKLOADS[title], count))
+    print_row("Documents", "Client", "`send`", "`tail`", "`relabel`", "`replay`", heading=True)
+    for (title, count), client in product(cases, get_args(ClientName)):
+        print_row(f"{count:,} {title.lower()}", client, *_on_kafka(bench, WORKLOADS[title], count, client))
 
 
-def _on_a_file(bench: Bench, title: str, count: int) -> list[Usage]:
-    workload = WORKLOADS[title]
-    models, brokers = bench.models(workload), f"--brokers={bench.brokers}"
-    served = [f"--bundles={models / 'bundles'}", "--task=topic"]
-    with tempfile.TemporaryDirectory() as scratch, bench.topic() as raw, bench.topic() as dead, bench.topic() as sink:
-        file = write_labelled(Path(scratch, "documents.jsonl"), workload.halves, bench.corpora, count)
-        script = [
-            sys.executable,
-            "-m",
-            "benchmarks.loops",
-            "files",
-            "scikit-learn",
-            models,
-            1,
-            "plain",
-            "",
-            file,
-            os.devnull,
-        ]
-        places = [brokers, f"--input-topic={raw}", f"--output-topic={sink}", f"--dead-letter-topic={dead}"]
+@contextmanager
+def _file(bench: Bench, workload: Workload, count: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield write_labelled(Path(scratch, "documents.jsonl"), workload.halves, bench.corpora, count)
+
+
+def _served(bench: Bench, workload: Workload) -> list[str]:
+    return [f"--bundles={bench.models(workload) / 'bundles'}", *task_options(workload)]
+
+
+def _on_a_file(bench: Bench, workload: Workload, count: int) -> list[Usage]:
+    script = [sys.executable, "-m", "benchmarks.loops", "files", "scikit-learn", bench.models(workload), 1, "plain", ""]
+    with _file(bench, workload, count) as file:
+        classify = [*TRIAGEM, "classify", file, *_served(bench, workload)]
+        evaluate = [*TRIAGEM, "evaluate", file, *_served(bench, workload)]
+        contenders = classify, [*script, file, os.devnull], [*classify, "--explain"], evaluate
+        rounds = [list(map(usage, contenders)) for _ in range(bench.rounds)]
+    return [Usage.median(own) for own in zip(*rounds, strict=True)]
+
+
+def _on_kafka(bench: Bench, workload: Workload, count: int, client: str) -> list[Usage]:
+    kafka = [f"--brokers={bench.brokers}", f"--client={client}"]
+    with _file(bench, workload, count) as file, bench.topic() as raw, bench.topic() as dead, bench.topic() as sink:
+        places = [f"--input-topic={raw}", f"--output-topic={sink}", f"--dead-letter-topic={dead}"]
         _fill_with_dead_letters(bench, dead, list(values(workload, bench.corpora, count)))
         return [
-            usage([*TRIAGEM, "classify", file, *served], bench.rounds),
-            usage(script),
-            usage([*TRIAGEM, "classify", file, *served, "--explain"]),
-            usage([*TRIAGEM, "evaluate", file, *served]),
-            usage([*TRIAGEM, "send", file, brokers, f"--topic={raw}"]),
-            usage([*TRIAGEM, "relabel", *served, *places, "--since=2000-01-01"]),
-            usage([*TRIAGEM, "replay", *served, *places]),
+            usage([*TRIAGEM, "send", file, *kafka, f"--topic={raw}"]),
+            usage([*TRIAGEM, "tail", *kafka, f"--topic={raw}", "--from-beginning", f"--count={count}"]),
+            usage([*TRIAGEM, "relabel", *_served(bench, workload), *kafka, *places, "--since=2000-01-01"]),
+            usage([*TRIAGEM, "replay", *_served(bench, workload), *kafka, *places]),
         ]
 
 

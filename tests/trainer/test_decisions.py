@@ -11,6 +11,7 @@ from tests.support.kafka import EN, PT
 from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer.evaluation import evaluate
 from trainer.features import teacher
+from trainer.files import json_files
 from worker.bundles.live import LiveBundles
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
@@ -96,6 +97,16 @@ def test_a_multi_label_task_gives_any_number_of_labels(train, empty_volume, eval
     rows = [{"text": PT, "labels": "sport|economy"}, {"text": HEALTH, "labels": "none of these"}]
     assert (evaluated(rows).accuracy, evaluated(rows).micro_f1) == (0.5, pytest.approx(2 / 3))
     assert [len(own.alternatives) for own in answers(empty_volume, [PT, HEALTH], alternatives=5)] == [1, 2]
+
+
+@pytest.mark.parametrize("single_label", [False, True])
+def test_an_evaluation_is_the_same_however_its_file_is_cut_into_batches(train, evaluated, monkeypatch, single_label):
+    rows = tagged(with_none=True)
+    train(tagged(with_none=not single_label), single_label=single_label)
+    whole = evaluated(rows)
+    assert whole.documents == sum(bool(row["labels"]) or not single_label for row in rows)
+    monkeypatch.setattr(json_files, "HEAD_BYTES", 100)
+    assert evaluated(rows) == whole
 
 
 def test_rows_with_several_labels_can_still_train_a_single_label(train, empty_volume):

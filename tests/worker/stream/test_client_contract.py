@@ -124,6 +124,14 @@ def test_compressed_input_is_read(client, topics, codec):
         assert [record.value for record in take(consumer, 200)] == [value for _, value in documents(200)]
 
 
+def test_a_burst_that_ends_a_quiet_spell_comes_as_one_batch(client, topics):
+    with closing(client.consumer()) as consumer:
+        consumer.assign({(topics.raw, 0): 0})
+        assert not consumer.poll(1000, 0.2)
+        topics.send(documents(50), {"linger.ms": 1000}, partition=0)
+        assert len(wait_until(lambda: consumer.poll(1000, 0.2))) > 1
+
+
 def test_a_missing_topic_is_an_error_until_it_is_created(client):
     topic = uuid.uuid4().hex
     for check in (partitions_to_read, require_writable):
