@@ -31,10 +31,7 @@ def read_lines(stream: io.BufferedReader, encoding: str) -> Iterator[Lines]:
     for block in blocks:
         if number == 1:
             ends_in_returns = b"}\r{" in block
-        # Far quicker than split(), which tests each byte.
-        lines = io.BytesIO(block.replace(b"\r", b"\n") if ends_in_returns else block).readlines()
-        rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
-        lines = [line[:-1] for line in lines]
+        *lines, rest = block.split(b"\r") if ends_in_returns else _split_lines(block)
         if lines:
             lines[0] = bytes(unfinished) + lines[0]
             unfinished.clear()
@@ -44,6 +41,11 @@ def read_lines(stream: io.BufferedReader, encoding: str) -> Iterator[Lines]:
         if len(unfinished) <= MAX_RECORD_BYTES:
             unfinished += rest
     yield _filled([bytes(unfinished)], number)
+
+
+def _split_lines(block: bytes) -> list[bytes]:
+    """As `split` would, which tests a byte at a time and takes several times as long."""
+    return [line[:-1] for line in io.BytesIO(block + b"\n")]
 
 
 def _filled(lines: list[bytes], first_number: int) -> Lines:

@@ -8,6 +8,7 @@ import numpy as np
 from schemas.manifest import Probe
 from worker.models.language import LanguageDetector
 from worker.models.model import Model
+from worker.text.alphabet import FIRST_WORD_HASH
 from worker.text.tokens import tokenize
 
 _TOLERANCE = 1e-4
@@ -29,5 +30,14 @@ def check_probes(subject: Model | LanguageDetector, probes: Sequence[Probe]) -> 
     """Also warms the compiled code, so that the first batch does not wait for it."""
     for recorded in probes:
         found = run_probe(subject, recorded.text)
-        if found.tokens != recorded.tokens or not np.allclose(found.scores, recorded.scores, rtol=0, atol=_TOLERANCE):
+        same_scores = np.allclose(found.scores, recorded.scores, rtol=0, atol=_TOLERANCE)
+        if found.tokens != recorded.tokens or not (same_scores or _has_unknown_symbol(subject, recorded.text)):
             raise ValueError("it does not give the answers that it gave when it was made")
+
+
+def _has_unknown_symbol(subject: Model | LanguageDetector, text: str) -> bool:
+    """Release 0.2.0 now and then read one as another symbol, and stored the scores that came of it."""
+    if not isinstance(subject, Model):
+        return False
+    terms = subject.features.terms.of(tokenize([text]), np.arange(1)).hashes
+    return not subject.features.rows(terms[terms < FIRST_WORD_HASH]).all()

@@ -33,11 +33,11 @@ class Answers:
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"], rows: Sequence[int]) -> "Answers":
-        """Some rows of several batches, counted from the first, without their explanations."""
+        """Some rows of several batches, counted from the first. It makes the batches as wide as each other."""
         whole, width = cls(parts[0].choices, 0), max(part.guesses.shape[1] for part in parts)
         for part in parts:
             part._widen(width)
-        for name in ("statuses", "best", "guesses", "scores", "given", "words", "unknown_words"):
+        for name in [name for name, column in vars(parts[0]).items() if isinstance(column, np.ndarray)]:
             setattr(whole, name, np.concatenate([getattr(part, name) for part in parts])[rows])
         return whole
 

@@ -103,7 +103,10 @@ def _count_words(terms: Hashes, rows: Rows) -> tuple[int, int]:
 
 @compiled
 def _count_distinct(found: Rows, size: int, entries: Floats, rows: Rows) -> int:
-    """Count each known row of the first `size` found in `entries`, and list those in `rows`, once each."""
+    """Count each known row of the first `size` found in `entries`, and list those in `rows`, once each.
+
+    `rows` may overlap `found` if it starts no later.
+    """
     known, last = ZERO, len(found) - 1
     for position in range(size):
         prefetch(entries, 3 * found[np.uint64(min(position + _LOOK_AHEAD, last))])

@@ -12,15 +12,18 @@ from numpy.typing import NDArray
 from worker.compiled import ONE, ZERO, Hashes, Positions, Rows, compiled
 from worker.machine import choose, prefetch, table
 
-# A slot holds the key's top 40 bits above the row, so an absent word is taken for a present one once in 10^12.
-_ROW_BITS = np.uint64(24)
+# A slot holds 40 bits of the key above the row, so an absent key is taken for a present one once in 10^12.
+# The key is mixed first, since all the bits that tell symbols apart are low ones.
 _ROW_MASK = np.uint64((1 << 24) - 1)
 _WORD_BITS = np.uint64(64)
 _HALF = np.uint64(32)
 _BUCKET_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _PILOT_MIXER = np.uint64(0xD6E8FEB86659FD93)
 _SLOT_MIXER = np.uint64(0xBF58476D1CE4E5B9)
+_CHECK_MIXER = np.uint64(0x94D049BB133111EB)
 _PILOTS = 1 << 16
+# Slots tried for one bucket. Only a heap of equal keys gets this far.
+_MOST_TRIES = 1 << 22
 _KEYS_PER_BUCKET = 3
 _SLOTS_PER_KEY = 1.2
 # Their slots stay in the nearest cache from one pass to the next.
@@ -68,6 +71,11 @@ def _slot(key: np.uint64, pilot: int, slot_count: int) -> np.uint64:
 
 
 @compiled
+def _check(key: np.uint64) -> np.uint64:
+    return key * _CHECK_MIXER & ~_ROW_MASK
+
+
+@compiled
 def find_all(index: HashIndex, keys: Hashes, rows: Rows) -> None:
     for start in range(0, len(keys), _KEYS_AT_ONCE):
         _find_some(index, keys[start : start + _KEYS_AT_ONCE], rows[start:])
@@ -86,8 +94,8 @@ def _find_some(index: HashIndex, keys: Hashes, rows: Rows) -> None:
     for position in range(len(keys)):
         prefetch(slots, rows[position])
     for position in range(len(keys)):
-        entry = slots[rows[position]]
-        rows[position] = choose((entry ^ keys[position]) >> _ROW_BITS == ZERO, entry & _ROW_MASK, ZERO)
+        entry = slots[rows[position]] ^ _check(keys[position])
+        rows[position] = choose(entry <= _ROW_MASK, entry, ZERO)
 
 
 @compiled
@@ -122,7 +130,7 @@ def _choose_pilots(members: Hashes, starts: Numbers, buckets: Positions, taken: 
         while not _flip(taken, own, pilot, len(index.slots)):
             _flip(taken, own, pilot, len(index.slots))
             pilot += 1
-            if pilot == _PILOTS:
+            if pilot == _PILOTS or pilot * len(own) > _MOST_TRIES:
                 return False
         index.pilots[bucket] = pilot
     return True
@@ -132,4 +140,4 @@ def _choose_pilots(members: Hashes, starts: Numbers, buckets: Positions, taken: 
 def _fill_slots(keys: Hashes, rows: Rows, index: HashIndex) -> None:
     pilots, slots = index
     for position, key in enumerate(keys):
-        slots[_slot(key, pilots[_bucket(key, len(pilots))], len(slots))] = key & ~_ROW_MASK | rows[position]
+        slots[_slot(key, pilots[_bucket(key, len(pilots))], len(slots))] = _check(key) | rows[position]

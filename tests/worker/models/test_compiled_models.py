@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from schemas.manifest import HeadSettings, ModelSettings, TextSettings
 from tests.support import reference
+from worker.bundles.probes import check_probes, run_probe
 from worker.models import sequences
 from worker.models.arrays import Arrays
 from worker.models.index import build_index, find_all
@@ -38,9 +39,28 @@ def test_an_index_finds_its_keys_and_no_others(chosen, count, seed):
     assert rows.tolist() == [*range(1, len(keys) + 1), *[0] * 20]
 
 
-def test_an_index_refuses_repeated_keys():
+def test_an_index_takes_no_unknown_symbol_for_a_known_one():
+    symbols, rows = np.arange(0x1F300, 0x1FB00, dtype=np.uint64), np.empty(0x800, np.uint32)
+    find_all(build_index(symbols[:300]), symbols, rows)
+    assert rows.tolist() == [*range(1, 301), *[0] * (len(rows) - 300)]
+
+
+@pytest.mark.parametrize("keys", [[7, 8, 7], [7] * 100_000])
+def test_an_index_refuses_repeated_keys(keys):
     with pytest.raises(ValueError, match="distinct"):
-        build_index(np.array([7, 8, 7], np.uint64))
+        build_index(np.array(keys, np.uint64))
+
+
+def test_a_probes_scores_must_match_unless_it_has_a_symbol_that_the_model_lacks():
+    random, ones = np.random.default_rng(0), np.ones(2, np.float32)
+    arrays = Arrays(vocabulary=hashes_of(["gol", "!"]), idf=ones, weights=normal(random, 2, 2), bias=ones)
+    text = TextSettings(stopwords=[], ngrams=1, symbols=True)
+    model = build_model(ModelSettings(labels=["a", "b"], text=text), arrays, "v")
+    misread = {"scores": run_probe(model, "gol!!!").scores}
+    check_probes(model, [run_probe(model, "gol! 👍").model_copy(update=misread)])
+    for text, change in [("gol! quokka", misread), ("gol! 👍", {"tokens": "0" * 16})]:
+        with pytest.raises(ValueError, match="does not give the answers"):
+            check_probes(model, [run_probe(model, text).model_copy(update=change)])
 
 
 def hashes_of(terms):
