@@ -10,4 +10,5 @@ def optional(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise TriagemError(f"{error.name} is not installed: run pip install '.[{extra}]' in Triagem's folder") from None
+        advice = f"run pip install -c constraints.txt '.[{extra}]' in Triagem's folder"
+        raise TriagemError(f"{error.name} is not installed: {advice}") from None

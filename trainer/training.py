@@ -89,6 +89,9 @@ def _learn(
     if words := suspicious_words(finished.fitted.vocabulary):
         found = some([f"{word} ({label})" for word, label in words])
         progress.note(f"{name}: warning: nearly every row of a class, and no other, has {found}. Will the stream too?")
+    if settings.target_precision:
+        share = finished.validation.decided.ok.mean()
+        progress.note(f"{name}: with --target-precision, {share:.1%} of held-out rows get a label.")
     attempts[-1] = attempts[-1]._replace(scores=finished.validation.scores)
     judged = finished.judge(holdout) if holdout else None
     return [_Candidate(language, finished, attempts, judged) for language in corpus.lexicon.languages]

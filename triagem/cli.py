@@ -4,7 +4,7 @@ import gc
 import importlib
 import logging
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -30,9 +30,22 @@ def _not_called() -> None:
     """Stands in for the commands that are only listed."""
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(importlib.import_module("importlib.metadata").version("triagem"))  # It is slow to import.
+        raise typer.Exit
+
+
+def _top_options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Their callbacks do the work."""
+
+
 def _application(called: str | None) -> typer.Typer:
     application = typer.Typer(
         help="Triagem labels streams of Portuguese and English documents.",
+        callback=_top_options,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

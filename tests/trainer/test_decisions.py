@@ -57,7 +57,8 @@ def test_a_target_precision_trades_coverage_for_it(train, evaluated):
     rows = [row | {"label": swap.get(row["label"], row["label"])} if at % 2 else row for at, row in enumerate(SHUFFLED)]
     train(rows[:300])
     plain = evaluated(rows[300:])
-    train(rows[:300], target_precision=0.95)
+    manifests, notes = train(rows[:300], target_precision=0.95)
+    assert f"{1 - manifests['pt'].usual.uncertain_share:.1%} of held-out rows get a label" in str(notes)
     careful = evaluated(rows[300:])
     assert careful.precision >= 0.93 > 0.85 > plain.precision
     assert (careful.accuracy, careful.coverage < plain.coverage) == (plain.accuracy, True)

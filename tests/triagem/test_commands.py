@@ -1,4 +1,6 @@
 import subprocess
+import tomllib
+from pathlib import Path
 
 import orjson
 import pytest
@@ -72,6 +74,11 @@ def test_a_mistake_gets_one_line_with_the_cause(sample_volume, arguments, cause)
 def test_help_lists_every_command():
     printed = output_of("--help").decode()
     assert all(f"  {name} " in printed for name in COMMANDS)
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert output_of("--version").decode().strip() == project["version"]
 
 
 def test_classify_reads_a_spreadsheets_csv(sample_volume, tmp_path):

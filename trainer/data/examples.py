@@ -79,6 +79,7 @@ def read_examples(
             raise TriagemError(f"{path} is empty")
         if len(examples.labels) == before:
             advice = f"its fields are {list_fields(row)}; name the label's with --label-field"
+            advice = "fill that column in" if settings.label_field in row else advice
             raise TriagemError(f"no row of {path} has a label in {settings.label_field!r}: {advice}")
         if unlabelled:
             note(f"Left out, with no label: {len(unlabelled):,} of its rows (line {some(unlabelled)}).")

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -107,9 +108,12 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     volume = Volume(settings.bundles)
+    folder = None
     for task in tasks_of(volume, settings.task):
         for folder in pruning.prune(volume, task, settings.keep, dry_run):
             print(plain(f"{'Would remove' if dry_run else 'Removed'}: {folder}"))
+    if folder is None:
+        print("Nothing to remove.", file=sys.stderr)
 
 
 def _stored(settings: VolumeSettings) -> list[Bundle]:

@@ -32,7 +32,7 @@ def require_writable(client: Client, topics: Sequence[str]) -> None:
         if topic not in existing:
             if not client.can_write(topic):
                 raise missing_topic(topic)
-            log.warning("The topic %s did not exist, and the broker created it", topic)
+            log.warning("The topic %s did not exist, and has now been created", topic)
 
 
 def missing_topic(topic: str) -> StreamError:
