@@ -10,7 +10,8 @@ from schemas.settings import KafkaSettings
 from tests.support.commands import wait_until
 from tests.support.kafka import Topics, documents
 from worker.records import Message
-from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, connect, resume_offsets
+from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, TransientError, connect, resume_offsets
+from worker.stream.confluent.translation import attempt
 from worker.stream.topics import create_missing, partitions_to_read, require_writable
 
 
@@ -155,3 +156,8 @@ def test_settings_reach_either_client_under_either_name(kafka, client_name, topi
             assert producer.send([Message(topics.raw, b"x" * 5000)]) == [0]
     with pytest.raises(TriagemError, match=r"no\.such\.thing"):
         connect(KafkaSettings(brokers=kafka.brokers, client=client_name, kafka=["no.such.thing=1"])).topics()
+
+
+def test_a_fatal_error_that_confluent_drops_is_tried_again():
+    with pytest.raises(TransientError, match="cannot write"), attempt("write"):
+        raise SystemError("<method 'flush' of 'cimpl.Producer' objects> returned NULL without setting an exception")

@@ -47,7 +47,9 @@ def attempt(action: str) -> Iterator[None]:
     except KafkaException as failure:
         raise failure_to(action, failure.args[0]) from None
     except SystemError as wrapper:
-        # A fatal error that comes up between two callbacks is wrapped by the second.
+        # A fatal error that comes up between two callbacks is wrapped by the second, or dropped if that one logs.
+        if not wrapper.__cause__:  # What lasts will come up again with a new client.
+            raise TransientError(f"cannot {action}: the Kafka client failed, and only its log says why") from None
         cause: BaseException | None = wrapper
         while cause and not isinstance(cause, KafkaException):
             cause = cause.__cause__
