@@ -90,8 +90,13 @@ def defaults(corpora: Path, volume: Path, with_fasttext: bool) -> None:
 
 def abstention(corpora: Path, volume: Path) -> None:
     print_row("Model", "Stream", "Labelled", heading=True)
-    strangers = {"port10": "b2w_10k", "b2w_10k": "port10", "sib200_pt": "b2w_10k"}
-    for task, stream in (strangers | {"ag_news": "mr", "newsgroups_bydate": "mr"}).items():
+    for task, stream in (
+        ("port10", "b2w_10k"),
+        ("b2w_10k", "port10"),
+        ("sib200_pt", "b2w_10k"),
+        ("ag_news", "mr"),
+        ("newsgroups_bydate", "mr"),
+    ):
         print_row(task, stream, f"{tested(corpora, stream, volume, task, None).coverage:.1%}")
     print_row("--target-precision 0.95", "Precision", "Coverage", heading=True)
     for name in ("port10", "newsgroups_bydate", "ag_news"):

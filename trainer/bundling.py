@@ -92,6 +92,6 @@ def ensure_detector(volume: Volume) -> LanguageDetector:
 
 def borrow_detector(root: Path | None) -> LanguageDetector:
     """The volume's detector if there is one, or else a new one that is not stored."""
-    if root and Volume(root).pointer_if_any(DETECTOR_TASK):
-        return load_detector(Volume(root).live_bundles(DETECTOR_TASK)[DETECTOR_LANGUAGE])
+    if root and (pointer := Volume(root).pointer_if_any(DETECTOR_TASK)):
+        return load_detector(Volume(root).bundles(DETECTOR_TASK, pointer.live)[DETECTOR_LANGUAGE])
     return LanguageDetector(known_languages(), **build_language_table(known_languages()))

@@ -62,7 +62,8 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
         for corpus, holdout in zip(corpora, holdouts, strict=True)
         for candidate in _learn(recipe, corpus, holdout, settings, progress)
     ]
-    live = volume.live_bundles(settings.task) if volume.pointer_if_any(settings.task) else {}
+    pointer = volume.pointer_if_any(settings.task)
+    live = volume.bundles(settings.task, pointer.live) if pointer else {}
     if isinstance(recipe, Auto) and recipe.fixed.teacher:
         candidates += _borrow(corpora, recipe.fixed.teacher, live, settings, progress)
 

@@ -97,8 +97,7 @@ def prepare_holdout(
     first = corpora[0].source
     if first.multi_label:
         _drop_none_label(examples, settings)
-    if first.ignored_headers:
-        examples.texts[:] = without_headers(examples.texts, first.ignored_headers)
+    examples.texts[:] = without_headers(examples.texts, first.ignored_headers)
     trained = [code for corpus in corpora for code in corpus.lexicon.languages]
     tokens, rows = route(examples, detector, settings.language, trained, lambda _: None)
     source, held = replace(first, examples=examples, tokens=tokens), []

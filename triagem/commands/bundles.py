@@ -108,11 +108,12 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     volume = Volume(settings.bundles)
-    folder = None
+    found_any = False
     for task in tasks_of(volume, settings.task):
         for folder in pruning.prune(volume, task, settings.keep, dry_run):
             print(plain(f"{'Would remove' if dry_run else 'Removed'}: {folder}"))
-    if folder is None:
+            found_any = True
+    if not found_any:
         print("Nothing to remove.", file=sys.stderr)
 
 

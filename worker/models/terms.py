@@ -56,6 +56,7 @@ def _pair_hash(first: np.uint64, second: np.uint64) -> np.uint64:
 
 @compiled
 def _keep(tokens: Hashes, rules: Terms, rows: Rows, kept: Hashes) -> int:
+    """With nothing to replace, nothing is looked up, so `rows` must come as zeros."""
     replacements, least_kept, count = rules.replacements, rules.least_kept, ZERO
     find_all(rules.replaced, tokens[: len(tokens) * rules.replaces], rows)
     for position in range(len(tokens)):
