@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from benchmarks.bench import LIMIT, LOOPS, OURS, WORKERS, Bench
+from benchmarks.bench import LIMIT, LOOPS, OURS, WORKERS, Bench, committed
 from benchmarks.harness import print_row
 from benchmarks.peers import as_tag
 from benchmarks.workloads import WORKLOADS, Workload, values
-from worker.stream.client import Membership, patiently
+from worker.stream.client import Membership
 from worker.stream.topics import partitions_to_read
 
 _FEW_CONTENDERS = (OURS, "CLD2 + fastText", LIMIT)
@@ -36,7 +36,7 @@ def drain(bench: Bench, name: str, workload: Workload, source: str) -> Cost:
         with closing(bench.client.consumer(Membership(sink))) as observer:
             while done < workload.count and not (marks[2:] and marks[-1][1] - marks[0][1] > _MOST_SECONDS):
                 process.require_alive()
-                before, done = done, sum(patiently(lambda: observer.committed(partitions)).values())
+                before, done = done, committed(observer, partitions)
                 if done > before:
                     marks.append((process.cpu_seconds(), time.monotonic(), done))
                 time.sleep(0.01)

@@ -1,6 +1,8 @@
 """An article inside the body of a news site's page."""
 
 import html
+import random
+from collections.abc import Iterator, Sequence
 from html.entities import codepoint2name
 
 _SECTIONS = ["Política", "Economia", "Esportes", "Saúde", "Tecnologia", "Turismo", "Gastronomia", "Cultura"]
@@ -22,6 +24,14 @@ _PAGE = """<body class="single single-post" data-theme="light"><!-- cabeçalho d
 <script>window.dataLayer = window.dataLayer || []; for (var i = 0; i < ads.length; i++) {{ load(ads[i]); }}</script>
 </body>"""  # noqa: E501
 _ENTITIES = {code: f"&{name};" for code, name in codepoint2name.items() if code > 127}
+
+
+def templated_pages(texts: Sequence[str], size: int, count: int) -> Iterator[str]:
+    """Pages of one site, of about `size` characters: one long menu, and a different article each."""
+    chance = random.Random(0)
+    item = '<li class="c{:08x}"><a href="/p/{:09}">item</a></li>'
+    menu = "".join(item.format(chance.getrandbits(32), chance.getrandbits(29)) for _ in range(size // 58))
+    return (f"<ul>{menu}</ul><p>{' '.join(chance.sample(texts, 8))}</p>" for _ in range(count))
 
 
 def as_page(text: str, entities: bool = False) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks.backlog import drain
-from benchmarks.bench import LIMIT, OURS, Bench, Contender
+from benchmarks.bench import LIMIT, OURS, Bench, Contender, committed
 from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, values
 from trainer.publishing import promote
 from worker.bundles.volume import Volume
-from worker.stream.client import Membership, patiently
+from worker.stream.client import Membership
 from worker.stream.topics import partitions_to_read
 
 _LOAD_SECONDS, _SKIPPED_SECONDS, _TICK_SECONDS = 5, 1.5, 0.004
@@ -54,7 +54,7 @@ class Feeder:
     def wait(self) -> None:
         self._producer.flush()
         with closing(self._bench.client.consumer(Membership(self._sink))) as observer:
-            while sum(patiently(lambda: observer.committed(self._partitions)).values()) < self._sent:
+            while committed(observer, self._partitions) < self._sent:
                 self._process.require_alive()
                 time.sleep(0.05)
 

@@ -1,6 +1,6 @@
 """A real Apache Kafka cluster on loopback, run from Maven Central's jars: for tests, benchmarks and trying things out.
 
-python -m deploy.local_kafka [--port 9092] [--nodes 3]
+python -m deploy.local_kafka [--port 9092] [--nodes 3] [--kafka-version 3.6.1]
 """
 
 import argparse
@@ -21,11 +21,6 @@ from typing import Self
 KAFKA_VERSION = "4.4.0"
 HOST = "127.0.0.1"
 
-_ARTIFACTS = [
-    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
-    ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
-    ("org.slf4j", "slf4j-simple", "1.7.36"),
-]
 _START_SECONDS = 120
 
 
@@ -38,16 +33,21 @@ def free_ports(count: int) -> list[int]:
         return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
-def _jars() -> Path:
+def _jars(version: str) -> Path:
     """Kafka and its dependencies, fetched once into the user's cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "triagem")
-    jars = cache / f"kafka-{KAFKA_VERSION}"
+    jars = cache / f"kafka-{version}"
     if jars.exists():
         return jars
     cache.mkdir(parents=True, exist_ok=True)
+    artifacts = [
+        ("org.apache.kafka", "kafka_2.13", version),
+        ("org.apache.kafka", "kafka-tools", version),
+        ("org.slf4j", "slf4j-simple", "1.7.36"),
+    ]
     dependencies = "".join(
-        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version></dependency>"
-        for group, name, version in _ARTIFACTS
+        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{number}</version></dependency>"
+        for group, name, number in artifacts
     )
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         Path(scratch, "pom.xml").write_text(
@@ -65,15 +65,18 @@ def _run(command: list[str]) -> None:
         raise RuntimeError(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
 
 
-def java(main_class: str, *arguments: str, optimised: bool = False) -> list[str]:
+def java(main_class: str, *arguments: str, optimised: bool = False, version: str = KAFKA_VERSION) -> list[str]:
     """The command for one of Kafka's own programs. Without the optimising compiler, Java starts much sooner."""
     compiler = [] if optimised else ["-XX:TieredStopAtLevel=1"]
     options = ["-Xmx1g", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *compiler]
-    return ["java", *options, "-cp", f"{_jars()}/*", main_class, *arguments]
+    return ["java", *options, "-cp", f"{_jars(version)}/*", main_class, *arguments]
 
 
 class LocalKafka:
-    """Starts on `with`, and leaves nothing behind. Each node is both broker and controller."""
+    """Starts on `with`, and leaves nothing behind. Each node is both broker and controller.
+
+    Retention, timestamps, sizes and time limits are Kafka's defaults, so that what goes wrong in production does here.
+    """
 
     def __init__(
         self,
@@ -82,6 +85,7 @@ class LocalKafka:
         settings: Mapping[str, object] = {},
         listeners: Mapping[str, int] = {},
         optimised: bool = False,
+        version: str = KAFKA_VERSION,
     ) -> None:
         """`listeners` adds ports to a single node, by security protocol."""
         ports = free_ports(2 * nodes)
@@ -92,6 +96,7 @@ class LocalKafka:
         self._settings = settings
         self._listeners = listeners
         self._optimised = optimised
+        self.version = version
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="triagem-kafka-"))
@@ -102,7 +107,8 @@ class LocalKafka:
                 if self._listening(node):
                     raise RuntimeError(f"port {self.ports[node]} is in use")
                 self._config(node).write_text("".join(f"{key}={value}\n" for key, value in self._properties(node)))
-                _run(java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", str(self._config(node))))
+                arguments = "format", "-t", cluster_id, "-c", str(self._config(node))
+                _run(java("kafka.tools.StorageTool", *arguments, version=self.version))
                 self.start(node)
             for node in self.processes:
                 self.wait_for(node)
@@ -118,7 +124,7 @@ class LocalKafka:
 
     def start(self, node: int) -> None:
         with self._log(node).open("ab") as log:
-            command = java("kafka.Kafka", str(self._config(node)), optimised=self._optimised)
+            command = java("kafka.Kafka", str(self._config(node)), optimised=self._optimised, version=self.version)
             self.processes[node] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def kill(self, node: int) -> None:
@@ -163,18 +169,10 @@ class LocalKafka:
             yield f"{internal}.num.partitions", 1
         yield "transaction.state.log.min.isr", in_sync
         yield "share.coordinator.state.topic.min.isr", in_sync
-        # Or a record stamped with an old time would be deleted at the next check, the first of which comes in 30 s.
-        yield "log.retention.ms", -1
         # As in production, a mistyped topic is an error.
         yield "auto.create.topics.enable", "false"
-        # Short waits and sessions, so that rebalances and evictions take seconds.
+        # As in the settings that Kafka ships for one machine.
         yield "group.initial.rebalance.delay.ms", 0
-        yield "group.min.session.timeout.ms", 1000
-        yield "group.consumer.min.session.timeout.ms", 6000
-        yield "group.consumer.session.timeout.ms", 6000
-        yield "group.consumer.min.heartbeat.interval.ms", 500
-        yield "group.consumer.heartbeat.interval.ms", 500
-        yield "transaction.abort.timed.out.transaction.cleanup.interval.ms", 1000
         yield from self._settings.items()
 
 
@@ -182,13 +180,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Run Apache Kafka on loopback until Ctrl-C. Its data is then deleted.")
     parser.add_argument("--port", type=int, default=9092, help="the first node's port")
     parser.add_argument("--nodes", type=int, default=1)
+    parser.add_argument("--kafka-version", default=KAFKA_VERSION)
     options = parser.parse_args()
     if missing := missing_tools():
         parser.exit(1, f"Kafka needs Java 17 and Maven; not found: {', '.join(missing)}\n")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with LocalKafka(options.nodes, options.port, optimised=True) as kafka:
-            print(f"Kafka {KAFKA_VERSION} is listening on {kafka.brokers}", flush=True)
+        with LocalKafka(options.nodes, options.port, optimised=True, version=options.kafka_version) as kafka:
+            print(f"Kafka {kafka.version} is listening on {kafka.brokers}", flush=True)
             signal.pause()
     except KeyboardInterrupt:
         pass

@@ -67,6 +67,7 @@ class Source(Contract):
     topic: str
     partition: int
     offset: int
+    timestamp: int | None = Field(None, description="The input record's, in milliseconds, if it has one.")
 
 
 class Event(Contract):
@@ -96,7 +97,7 @@ class ErrorCode(StrEnum):
 
 
 class DeadLetter(BaseModel):
-    """The headers that are added to a record that is no document. Its key and value are untouched."""
+    """The headers that are added to a record that is no document. Its value, and any key, are untouched."""
 
     error: ErrorCode = Field(alias=ERROR_HEADER)
     reason: str = Field(alias=REASON_HEADER)

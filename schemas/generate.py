@@ -53,7 +53,9 @@ def _asyncapi() -> dict[str, Any]:
         schema_generator=_OnTheWire,
     )
     schemas = definitions["$defs"]
-    position = {name: schemas["DeadLetter"]["properties"][name] for name in _POSITION}
+    position = {
+        name: schemas["DeadLetter"]["properties"][name] for name in [*_POSITION, events.SOURCE_TIMESTAMP_HEADER]
+    }
 
     def message(summary: str, **parts: Any) -> dict[str, Any]:
         named = {part: {"$ref": f"#/components/schemas/{name}"} for part, name in parts.items()}
@@ -67,7 +69,7 @@ def _asyncapi() -> dict[str, Any]:
             "deletion": message("A key with no value deletes that document.", payload="Null"),
         },
         OUTPUT_TOPIC: {
-            "event": message("A document's labels, with its record's headers and timestamp.", payload="Event"),
+            "event": message("A document's labels, with its record's headers.", payload="Event"),
             "tombstone": message("The document was deleted.", payload="Null", headers="TombstoneHeaders"),
         },
         DEAD_LETTER_TOPIC: {

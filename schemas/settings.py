@@ -1,6 +1,8 @@
 """What can be set. Each field is an option (`--input-topic`) and an environment variable (`TRIAGEM_INPUT_TOPIC`)."""
 
 import codecs
+import os
+import re
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,6 +39,23 @@ def split_pairs(value: Any) -> Any:
     return {key: value for key, _, value in pairs}
 
 
+def _client_settings(value: Any) -> Any:
+    pairs = split_pairs(value)
+    for number, key in enumerate(pairs, 1):
+        if not re.fullmatch(r"[\w.-]+", key):  # It is not shown, since it may hold a password.
+            raise ValueError(f"write each as KEY=VALUE; the name of number {number} is no setting's")
+    return pairs
+
+
+def _local_folder(value: Any) -> Any:
+    """A `Path` would take a URL for a folder with an odd name. A shell leaves `~` alone after `=` and in quotes."""
+    if not isinstance(value, str | Path):
+        return value
+    if url := re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+):/", str(value)):
+        raise ValueError(f"it must be a folder, and {url[1]}:// is a URL; mount the storage and name that folder")
+    return os.path.expanduser(value)  # noqa: PTH111 (unlike Path's, it leaves an unknown user's name alone)
+
+
 def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -50,6 +69,7 @@ def _known_encoding(name: str) -> str:
 
 
 Commas = BeforeValidator(_split_commas)
+VolumePath = Annotated[Path, BeforeValidator(_local_folder)]
 Topic = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 ClientName = Literal["confluent", "kafka-python"]
@@ -72,7 +92,7 @@ class Settings(BaseSettings):
 class KafkaSettings(Settings):
     brokers: str = Field(description="Kafka's bootstrap servers, as HOST:PORT[,HOST:PORT].")
     client: ClientName = Field("kafka-python", description="The Kafka library: confluent or kafka-python.")
-    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(split_pairs)] = Field(
+    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_client_settings)] = Field(
         {}, description="A client setting, as KEY=VALUE, under Kafka's dotted name."
     )
     security_protocol: Annotated[
@@ -124,7 +144,7 @@ class FileSettings(FieldSettings):
 
 
 class LabellingSettings(FieldSettings):
-    bundles: Path = Field(description=BUNDLES_HELP)
+    bundles: VolumePath = Field(description=BUNDLES_HELP)
     task: Annotated[list[TaskName], NoDecode, Commas] = Field(
         [], description="A task to answer. By default, all that are live at start-up."
     )
@@ -140,6 +160,7 @@ class ClassifySettings(FileSettings, LabellingSettings):
 
 
 class StreamSettings(KafkaSettings, LabellingSettings):
+    client: ClientName = Field("confluent", description=KafkaSettings.model_fields["client"].description)
     plain_text: bool = Field(False, description="Each record's value is the text itself, in UTF-8, and not JSON.")
     input_topic: Annotated[list[Topic], NoDecode, Commas] = Field([INPUT_TOPIC], description="A topic to read.")
     output_topic: Topic = Field(OUTPUT_TOPIC, description="Where events go.")
@@ -153,7 +174,6 @@ class StreamSettings(KafkaSettings, LabellingSettings):
 
 
 class WorkerSettings(StreamSettings):
-    client: ClientName = Field("confluent", description=KafkaSettings.model_fields["client"].description)
     delivery: Literal["at-least-once", "exactly-once"] = Field("at-least-once", description="Or exactly-once.")
     group: str = Field("triagem", min_length=1, description="The consumer group that replicas share.")
     group_protocol: Literal["classic", "consumer"] = Field("classic", description="Or consumer (KIP-848, Kafka 4).")
@@ -216,7 +236,7 @@ class RelabelSettings(StreamSettings):
 
 
 class VolumeSettings(Settings):
-    bundles: Path = Field(description=BUNDLES_HELP)
+    bundles: VolumePath = Field(description=BUNDLES_HELP)
     task: TaskName | None = Field(None, description="Only this task. By default, all of them and the detector.")
 
 
@@ -229,7 +249,7 @@ class ShadowSettings(TaskSettings):
 
 
 class CopySettings(TaskSettings):
-    source: DirectoryPath = Field(description="The volume to copy from.")
+    source: Annotated[DirectoryPath, BeforeValidator(_local_folder)] = Field(description="The volume to copy from.")
 
 
 class PruneSettings(VolumeSettings):

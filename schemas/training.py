@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, DirectoryPath, Field, FilePath, model_vali
 from pydantic_settings import NoDecode
 
 from schemas.manifest import LanguageCode, TaskName
-from schemas.settings import BUNDLES_HELP, Commas, FileSettings, KafkaSettings, Topic, split_pairs
+from schemas.settings import BUNDLES_HELP, Commas, FileSettings, KafkaSettings, Topic, VolumePath, split_pairs
 
 Pairs = Annotated[dict[str, Any], NoDecode, BeforeValidator(split_pairs)]
 _TASK_HELP = "The question that the labels answer, such as topic or sentiment."
@@ -24,7 +24,7 @@ class LabelledSettings(FileSettings):
 
 
 class EvaluationSettings(LabelledSettings):
-    bundles: Path = Field(description=BUNDLES_HELP)
+    bundles: VolumePath = Field(description=BUNDLES_HELP)
     task: TaskName = Field(description=_TASK_HELP)
 
 
@@ -69,11 +69,13 @@ class ComparisonSettings(LearningSettings):
     sweep: Pairs = Field({}, max_length=1, description="Values of one hyperparameter to try, as NAME=A,B,C.")
     folds: int = Field(5, ge=2, le=50, description="How many parts the data is cut into.")
     repeats: int = Field(2, ge=1, le=100, description="How many times it is cut anew.")
-    bundles: Path | None = Field(None, description="A volume whose language detector to use. Nothing is published.")
+    bundles: VolumePath | None = Field(
+        None, description="A volume whose language detector to use. Nothing is published."
+    )
 
 
 class DiscoverySettings(KafkaSettings, FileSettings):
-    bundles: Path = Field(description=BUNDLES_HELP)
+    bundles: VolumePath = Field(description=BUNDLES_HELP)
     task: TaskName = Field(description=_TASK_HELP)
     output: Path = Field(Path("discovered.xlsx"), description="The spreadsheet to write (.xlsx).")
     clusters: int | None = Field(None, ge=1, le=200, description="For each language. By default, by the number found.")

@@ -9,9 +9,10 @@ from hypothesis import settings
 
 from benchmarks.corpora import DEFAULT_FOLDER
 from benchmarks.harness import train_quietly
-from deploy.local_kafka import LocalKafka, missing_tools
+from deploy.local_kafka import KAFKA_VERSION, LocalKafka, missing_tools
 from tests.support.commands import Workers
-from tests.support.kafka import Topics
+from tests.support.kafka import SHORT_WAITS, Topics
+from tests.support.proxy import Proxy
 from tests.support.volumes import train_sample
 from trainer.publishing import locked
 from triagem.demo.tour import TASKS
@@ -41,6 +42,14 @@ def made_once(tmp_path_factory, name, make):
 
 def pytest_addoption(parser):
     parser.addoption("--corpora", type=Path, default=DEFAULT_FOLDER, help="the folder of public corpora")
+    parser.addoption("--kafka-version", default=KAFKA_VERSION, help="the broker's, as on Maven Central")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "java" in item.fixturenames:
+            item.add_marker("kafka")
 
 
 @pytest.fixture(scope="session")
@@ -72,9 +81,34 @@ def open_folder():
 
 
 @pytest.fixture(scope="session")
-def kafka(java):
-    with LocalKafka() as cluster:
+def start_kafka(java, request):
+    """For a test that needs a broker of its own."""
+    version = request.config.getoption("kafka_version")
+    return lambda settings={}, **more: LocalKafka(settings=SHORT_WAITS | settings, version=version, **more)
+
+
+@pytest.fixture(scope="session")
+def kafka(start_kafka):
+    with start_kafka() as cluster:
         yield cluster
+
+
+@pytest.fixture
+def kafka_4(kafka):
+    if int(kafka.version.partition(".")[0]) < 4:
+        pytest.skip("KIP-848 needs Kafka 4")
+
+
+@pytest.fixture
+def proxy(kafka):
+    with Proxy(kafka.ports) as between:
+        yield between
+
+
+@pytest.fixture
+def make_topics(kafka):
+    """Takes the number of partitions, and topic settings under `raw`, `labelled` or `dead`."""
+    return lambda partitions=1, **configs: Topics(kafka.brokers, uuid.uuid4().hex, partitions).create(**configs)
 
 
 @pytest.fixture
@@ -84,6 +118,12 @@ def topics(kafka):
 
 @pytest.fixture(params=["confluent", "kafka-python"])
 def client_name(request):
+    return request.param
+
+
+@pytest.fixture(params=["--client=confluent", "--client=kafka-python", "--delivery=exactly-once"])
+def setup(request):
+    """Each way of running the worker, as an option."""
     return request.param
 
 

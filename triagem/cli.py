@@ -66,6 +66,13 @@ def _fail(message: str, status: int = 1) -> NoReturn:
     sys.exit(status)
 
 
+def _without_values(complaint: str, arguments: list[str]) -> str:
+    """A space in `--kafka sasl.password= SECRET` makes an argument of the secret."""
+    if "extra argument" in complaint and any(argument.startswith("--kafka") for argument in arguments):
+        return "there is an extra argument; write each --kafka setting as KEY=VALUE, with no space"
+    return complaint
+
+
 def main() -> None:
     # Imports and batches make many small objects without cycles, and searching them for cycles is wasted work.
     gc.set_threshold(50_000)
@@ -76,7 +83,7 @@ def main() -> None:
         gc.freeze()
         sys.exit(application(arguments, prog_name="triagem", standalone_mode=False))
     except typer.TyperException as error:
-        _fail(error.format_message(), error.exit_code)
+        _fail(_without_values(error.format_message(), arguments), error.exit_code)
     except TriagemError as error:
         _fail(str(error))
     except OSError as error:

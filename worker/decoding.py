@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import compress, repeat
@@ -28,6 +29,9 @@ _NOT_UTF8 = "the value is not UTF-8 text"
 _LANGUAGE_NAMES = {"por": "pt", "portuguese": "pt", "português": "pt", "portugues": "pt"}
 _LANGUAGE_NAMES |= {"eng": "en", "english": "en", "inglês": "en", "ingles": "en"}
 _TYPE_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+
+# orjson reads 1,024 levels. What it cannot do exactly goes to the standard library, which takes a frame for each.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 2500))
 
 
 def type_name(value: object) -> str:

@@ -91,7 +91,7 @@ class EventEncoder:
         pieces: list[Any] = [_each_as_json(ids), self._languages[verdicts.languages], _fractions(verdicts.confidences)]
         for task, encoder in self._tasks.items():
             pieces += encoder.pieces(verdicts.answers[task])
-        pieces += [_sources(records), _each_as_json(batch.offset)]
+        pieces += [_sources(records), _each_as_json(batch.offset), *_timestamps(batch.timestamp)]
         joined = [b"}}\n" + _OPENING] * (len(ids) * (len(pieces) + 1))
         for place, own in enumerate(pieces, 1):
             joined[place :: len(pieces) + 1] = own if isinstance(own, list) else own.tolist()
@@ -107,6 +107,13 @@ def _sources(records: Sequence[Record]) -> list[bytes]:
             stop - start
         )
     return pieces
+
+
+def _timestamps(times: Sequence[int]) -> list[list[bytes]]:
+    """The columns of pieces: none for a file's lines, which have no time."""
+    if min(times) >= 0:
+        return [[b',"timestamp":'] * len(times), _each_as_json(times)]
+    return [[b',"timestamp":%d' % time if time >= 0 else b"" for time in times]] if max(times) >= 0 else []
 
 
 def with_document(event: bytes, document: bytes) -> bytes:

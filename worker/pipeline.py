@@ -19,8 +19,11 @@ from worker.records import BadRecordError, Record, columns, without
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
 Outcome = tuple[str, bytes] | BadRecordError | None
 
-# If more than this many records of a batch fail, and most of it, then the fault is not theirs.
-_FEW_FAILURES = 3
+# Ordinary documents. If these fail too, the fault is ours and not a record's.
+_CONTROL_TEXTS = [
+    "<p>O governo não gostou do resultado: a inflação subiu, e o time perdeu o jogo.</p>",
+    "The government didn't like the report, and the team lost its first game of the year.",
+]
 
 
 @dataclass(frozen=True)
@@ -46,23 +49,44 @@ class Pipeline:
     ) -> list[Outcome]:
         """One outcome for each record, in order. Each pass that succeeds is added to `passes`."""
         passes = [] if passes is None else passes
-        if self._settings.assume_language not in (None, *classifier.detector.codes):
-            raise TriagemError(f"--assume-language {self._settings.assume_language} is not a known language")
+        self._require_known_language(classifier)
         try:
             return self._label_together(records, classifier, passes)
         except Exception:  # No record may take its batch down, whatever it sets off.
-            _require_working(classifier)
+            self._require_working(classifier)
         outcomes = self._label_apart(records, classifier, passes)
-        failures = [o for o in outcomes if isinstance(o, BadRecordError) and o.code == ErrorCode.UNPROCESSABLE]
-        if len(failures) > max(_FEW_FAILURES, len(records) // 2):
-            raise TriagemError(f"most records of a batch cannot be labelled, so they are not at fault: {failures[0]}")
+        self._require_working(classifier)  # One record may have broken it for the rest.
         return outcomes
 
     def warm_up(self, classifier: Classifier) -> None:
         """Loads, or compiles, the code that the bundles' probes do not reach."""
-        value = orjson.dumps({self._settings.text_field[0]: "The first record should not wait."})
-        self._reader.read([Record("topic", 0, 0, value)])
-        _require_working(classifier)
+        self._require_known_language(classifier)
+        self._require_working(classifier)
+
+    def _require_known_language(self, classifier: Classifier) -> None:
+        if self._settings.assume_language not in (None, *classifier.detector.codes):
+            raise TriagemError(f"--assume-language {self._settings.assume_language} is not a known language")
+
+    def _require_working(self, classifier: Classifier) -> None:
+        """Control documents take the whole path that records do, and then go to every model."""
+        settings = self._settings
+        values = (
+            text.encode() if self._plain_text else orjson.dumps({settings.id_field: "id", settings.text_field[0]: text})
+            for text in _CONTROL_TEXTS
+        )
+        records = [Record("topic", 0, offset, value, timestamp=1) for offset, value in enumerate(values)]
+        try:
+            self._label_together(records, classifier, [])
+            for language in {language for models in classifier.tasks.values() for language in models}:
+                verdicts = classifier.classify(_CONTROL_TEXTS, [language] * len(records))
+                self._encoder_for(classifier).encode(["id"] * len(records), records, verdicts)
+        except Exception as error:
+            raise TriagemError(f"labelling fails on any text: {_describe(error)}") from None
+
+    def _encoder_for(self, classifier: Classifier) -> EventEncoder:
+        if self._encoder is None or self._encoder.classifier is not classifier:
+            self._encoder = EventEncoder(classifier)
+        return self._encoder
 
     def _label_apart(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
         try:
@@ -79,14 +103,12 @@ class Pipeline:
     def _label_together(self, records: Sequence[Record], classifier: Classifier, passes: list[Pass]) -> list[Outcome]:
         started = time.perf_counter()
         ids, texts, documents, others = self._reader.read(records, bool(self._copier or self._settings.language_field))
-        if self._encoder is None or self._encoder.classifier is not classifier:
-            self._encoder = EventEncoder(classifier)
         stated = list(map(self._reader.language, documents)) if self._settings.language_field else []
         decoded = time.perf_counter()
         verdicts = classifier.classify(texts, stated, self._settings.assume_language)
         classified = time.perf_counter()
         sources = without(records, others)
-        events = self._encoder.encode(ids, sources, verdicts)
+        events = self._encoder_for(classifier).encode(ids, sources, verdicts)
         if self._copier:
             values = [None] * len(ids) if self._plain_text else columns(sources, Record).value
             events = list(map(with_document, events, map(self._copier.copy, documents, values)))
@@ -96,15 +118,6 @@ class Pipeline:
         seconds = {"decode": decoded - started, "classify": classified - decoded}
         passes.append(Pass(texts, stated, verdicts, seconds | {"encode": time.perf_counter() - classified}))
         return outcomes
-
-
-def _require_working(classifier: Classifier) -> None:
-    for language in {language for models in classifier.tasks.values() for language in models}:
-        try:
-            verdicts = classifier.classify(["a plain text"], [language])
-            EventEncoder(classifier).encode(["id"], [Record("topic", 0, 0, None)], verdicts)
-        except Exception as error:
-            raise TriagemError(f"the bundles for {language} fail on any text: {_describe(error)}") from None
 
 
 def _describe(error: Exception) -> str:

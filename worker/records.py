@@ -25,15 +25,16 @@ class Record(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A record that is yet to be written."""
+    """A record that is yet to be written. It gets the time of writing, since retention goes by that."""
 
     topic: str
     value: bytes | None
     key: bytes | None = None
     headers: Headers | None = None
-    timestamp: int = NO_TIMESTAMP
 
 
+# A partition, and the start and stop of a stretch of its records.
+Run = tuple[tuple[str, int], int, int]
 Row = TypeVar("Row", Record, Message)
 
 
@@ -43,6 +44,7 @@ class Columns(Sequence[Row], Generic[Row]):
     def __init__(self, kind: type[Row], *lists: Sequence[Any]) -> None:
         self._kind: type[Row] = kind
         self.lists = lists
+        self.runs: list[Run] | None = None
 
     def __len__(self) -> int:
         return len(self.lists[0])
@@ -74,8 +76,16 @@ def without(records: Sequence[Record], positions: Collection[int]) -> Sequence[R
     return Columns(Record, *(list(compress(own, kept)) for own in columns(records, Record)))
 
 
-def runs(records: Sequence[Record]) -> Iterator[tuple[tuple[str, int], int, int]]:
-    """Each stretch of one partition's records, with its start and stop. Clients hand them over in long ones."""
+def runs(records: Sequence[Record]) -> list[Run]:
+    """Each stretch of one partition's records. Clients hand them over in long ones."""
+    if not isinstance(records, Columns):
+        return list(_find_runs(records))
+    if records.runs is None:  # Every stage asks.
+        records.runs = list(_find_runs(records))
+    return records.runs
+
+
+def _find_runs(records: Sequence[Record]) -> Iterator[Run]:
     batch, start = columns(records, Record), 0
     for topic, of_topic in groupby(batch.topic):
         for partition, of_partition in groupby(batch.partition[start : start + len(list(of_topic))]):
@@ -94,8 +104,12 @@ class BadRecordError(Exception):
 
 def split_by_bytes(records: Sequence[Record], limit: int) -> Iterator[Sequence[Record]]:
     """Consecutive batches of at most `limit` bytes. A larger record is a batch by itself."""
-    ends, start = list(accumulate(map(length_hint, columns(records, Record).value), initial=0)), 0
+    values = columns(records, Record).value
+    if values and sum(map(length_hint, values)) <= limit:
+        yield records
+        return
+    ends, start = list(accumulate(map(length_hint, values), initial=0)), 0
     while start < len(records):
         stop = max(bisect_right(ends, ends[start] + limit) - 1, start + 1)
-        yield records if stop - start == len(records) else records[start:stop]
+        yield records[start:stop]
         start = stop

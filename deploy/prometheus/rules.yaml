@@ -12,6 +12,37 @@ groups:
         annotations:
           summary: No worker is ready, so nothing is being labelled.
 
+      - alert: TriagemKafkaUnreachable
+        expr: triagem_kafka_connected == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka does not answer {{ $labels.instance }}.
+
+      - alert: TriagemOutOfGroup
+        expr: triagem_group_member == 0 and triagem_kafka_connected == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} reaches Kafka, but is not in its consumer group."
+
+      - alert: TriagemOffsetsSkipped
+        # A worker finds most of them as it starts, before any scrape has seen its counter at 0.
+        expr: |
+          sum by (namespace, topic) (
+            (triagem_skipped_offsets_total unless triagem_skipped_offsets_total offset 30m)
+            or increase(triagem_skipped_offsets_total[30m])
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted records of {{ $labels.topic }} before they were labelled.
+
+      - alert: TriagemTopicReplaced
+        expr: sum by (namespace, topic) (increase(triagem_replaced_topics_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }} was deleted and made again, so its offsets have started over."
+
       - alert: TriagemWorkerStalled
         expr: triagem_loop_still_seconds > 60
         labels: {severity: warning}

@@ -17,6 +17,39 @@ tests:
           - {labels: '{alertname="TriagemNoWorkerReady", namespace="held"}', value: 1}
           - {labels: '{alertname="TriagemNoWorkerReady", namespace="gone"}', value: 1}
 
+  - name: out of touch with Kafka or with the group, for more than a moment
+    interval: 1m
+    input_series:
+      - {series: 'triagem_kafka_connected{instance="cut-off"}', values: 0x10}
+      - {series: 'triagem_group_member{instance="cut-off"}', values: 0x10}
+      - {series: 'triagem_kafka_connected{instance="outside"}', values: 1x10}
+      - {series: 'triagem_group_member{instance="outside"}', values: 0x10}
+      - {series: 'triagem_kafka_connected{instance="failover"}', values: 1x6 0 0}
+      - {series: 'triagem_group_member{instance="failover"}', values: 1x4 0x3}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="TriagemKafkaUnreachable", instance="cut-off"}', value: 1}
+          - {labels: '{alertname="TriagemOutOfGroup", instance="outside"}', value: 1}
+
+  - name: skipped offsets count also before the first scrape, and not for ever
+    interval: 1m
+    input_series:
+      - {series: 'triagem_skipped_offsets_total{topic="at-start"}', values: _x40 900x20}
+      - {series: 'triagem_skipped_offsets_total{topic="running"}', values: 0x40 50x20}
+      - {series: 'triagem_skipped_offsets_total{topic="long-ago"}', values: 900x60}
+      - {series: 'triagem_skipped_offsets_total{topic="whole"}', values: _x40 0x20}
+      - {series: 'triagem_replaced_topics_total{topic="remade"}', values: 0x40 1x20}
+      - {series: 'triagem_replaced_topics_total{topic="long-ago"}', values: 0 1x60}
+    promql_expr_test:
+      - expr: count by (alertname, topic) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="TriagemOffsetsSkipped", topic="at-start"}', value: 1}
+          - {labels: '{alertname="TriagemOffsetsSkipped", topic="running"}', value: 1}
+          - {labels: '{alertname="TriagemTopicReplaced", topic="remade"}', value: 1}
+
   - name: a loop or a volume that stands still
     interval: 1m
     input_series:

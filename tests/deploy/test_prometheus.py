@@ -19,6 +19,7 @@ from tests.support.bundles import clone
 from tests.support.commands import Process
 from tests.support.deployment import DEPLOY, ROOT, compose_services
 from tests.support.http import fetch
+from tests.support.kafka import Topics
 from trainer.volume.rollout import start_shadow
 from worker.bundles.volume import Volume
 
@@ -93,3 +94,21 @@ def test_reviews_set_the_drift_alert_of_a_news_model_off_and_news_does_not(
 
         stream("b2w_10k", lambda: query('ALERTS{alertname="TriagemDrift", alertstate="firing"}'))
         print("Drift alerts:", *sorted(row["metric"]["signal"] for row in query('ALERTS{alertname="TriagemDrift"}')))
+
+
+def test_an_outage_on_an_idle_topic_sets_an_alert_off(workers, sample_volume, start_kafka, tool, tmp_path, client_name):
+    with start_kafka() as kafka:
+        worker = workers.start(sample_volume, Topics(kafka.brokers, "idle").create(), "--client", client_name)
+        with prometheus(tool, tmp_path / "prometheus", worker) as query:
+
+            def firing():
+                return {row["metric"]["alertname"] for row in query('ALERTS{alertstate="firing"}')}
+
+            worker.wait_for(lambda: not firing())
+            kafka.kill(0)
+            killed = time.monotonic()
+            worker.wait_for(lambda: firing() == {"TriagemKafkaUnreachable", "TriagemNoWorkerReady"})
+            print(f"{client_name}: both alerts fire {time.monotonic() - killed:.0f} s after the broker is killed")
+            assert worker.status("/healthz") == 200
+            kafka.start(0)
+            worker.wait_for(lambda: not firing(), 120)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import orjson
 
 from deploy.local_kafka import java
+from tests.support.kafka import hours_ago
 
-_SHOWN = ["print.partition", "print.offset", "print.headers", "print.key"]
+_SHOWN = ["print.timestamp", "print.partition", "print.offset", "print.headers", "print.key"]
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,16 @@ class Audit:
 
 
 def read_committed(brokers, topic):
-    """(partition, offset, headers, key, value) for each record, in each partition's order."""
+    """(timestamp, partition, offset, headers, key, value) for each record, in each partition's order."""
     options = ["--from-beginning", "--isolation-level", "read_committed", "--timeout-ms", "8000"]
     options += [part for shown in _SHOWN for part in ("--formatter-property", f"{shown}=true")]
     command = java("org.apache.kafka.tools.consumer.ConsoleConsumer", "--bootstrap-server", brokers, "--topic", topic)
     printed = subprocess.run([*command, *options], capture_output=True, check=True, timeout=900).stdout
     rows = []
     for line in printed.splitlines():
-        partition, offset, headers, key, value = line.split(b"\t")
+        *numbers, headers, key, value = line.split(b"\t")
         named = dict(header.split(b":", 1) for header in headers.split(b",") if header.startswith(b"triagem.source."))
-        rows.append((int(partition.split(b":")[1]), int(offset.split(b":")[1]), named, key, value))
+        rows.append((*(int(number.split(b":")[1]) for number in numbers), named, key, value))
     return rows
 
 
@@ -39,32 +40,41 @@ def _position(headers):
     return int(headers[b"triagem.source.partition"]), int(headers[b"triagem.source.offset"])
 
 
-def _expected(value):
-    """The id of the event that is due, or else the value that must be passed on."""
+def _expected(topic, timestamp, partition, offset, _, key, value):
+    """The key, the kind, the event's id or else the value that must be passed on, and the source's timestamp."""
+    keyless = key == b"null"
     try:
-        return "event", orjson.loads(value)["id"]
+        name = str(orjson.loads(value)["id"])
     except (ValueError, TypeError):
-        return "tombstone" if value == b"null" else "dead letter", value
+        if keyless:
+            return f"{topic}:{partition}:{offset}".encode(), "dead letter", value * (value != b"null"), timestamp
+        return key, "tombstone" if value == b"null" else "dead letter", value, timestamp
+    return name.encode() if keyless else key, "event", name, timestamp
+
+
+def _passed_on(kind, headers, key, value):
+    return _position(headers), (key, kind, value, int(headers[b"triagem.source.timestamp"]))
 
 
 def audit(topics):
     with ThreadPoolExecutor(3) as pool:
         names = [topics.raw, topics.labelled, topics.dead]
         raw, labelled, dead = pool.map(read_committed, [topics.brokers] * 3, names)
-    due = {(partition, offset): (key, *_expected(value)) for partition, offset, _, key, value in raw}
+    due = {row[1:3]: _expected(topics.raw, *row) for row in raw}
 
-    written = [(_position(headers), (key, "dead letter", value)) for *_, headers, key, value in dead]
+    written = [_passed_on("dead letter", *row[3:]) for row in dead]
     for *_, headers, key, value in labelled:
         if value == b"null":
-            written.append((_position(headers), (key, "tombstone", value)))
+            written.append(_passed_on("tombstone", headers, key, value))
         else:
             event = orjson.loads(value)
-            unlabelled = not event["tasks"]["topic"]["labels"]
-            position = event["source"]["partition"], event["source"]["offset"]
-            written.append((position, (key, "unlabelled" if unlabelled else "event", event["id"])))
+            kind, source = "event" if event["tasks"]["topic"]["labels"] else "unlabelled", event["source"]
+            written.append(((source["partition"], source["offset"]), (key, kind, event["id"], source["timestamp"])))
+    today = range(hours_ago(12), hours_ago(0))
+    misdated = sum(row[0] not in today for row in labelled + dead)
 
     times, latest, out_of_order = Counter(), {}, 0
-    for position, (key, kind, _) in written:
+    for position, (key, kind, *_) in written:
         if not times[position]:
             stream = key, kind == "dead letter"
             out_of_order += position < latest.get(stream, position)
@@ -77,5 +87,5 @@ def audit(topics):
         missing=sum(position not in times for position in due),
         repeated=times.total() - len(times),
         out_of_order=out_of_order,
-        wrong=sum(due.get(position) != found for position, found in written),
+        wrong=misdated + sum(due.get(position) != found for position, found in written),
     )

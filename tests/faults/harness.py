@@ -11,8 +11,9 @@ import orjson
 from confluent_kafka import KafkaException
 
 from tests.faults.checker import audit
+from tests.faults.network import NETWORK_FAULTS, Network
 from tests.support.commands import TRIAGEM, wait_until
-from tests.support.kafka import EN, PT
+from tests.support.kafka import ANY_TIME, EN, PT, hours_ago
 from trainer.publishing import promote
 from worker.bundles.volume import Volume
 
@@ -20,17 +21,29 @@ SESSION_SECONDS = 6
 WORKER_FAULTS = ["kill", "terminate", "freeze_worker", "scale", "swap_bundles"]
 BROKER_FAULTS = ["kill_leader", "freeze_broker"]
 BAD_VALUES = [b'{"text":', b"[]", b"\xff\xfe", b""]
+# The input takes any timestamp, and the dead-letter topic demands keys. The output has Kafka's defaults.
+TOPIC_SETTINGS = {"raw": ANY_TIME, "dead": {"cleanup.policy": "compact"}}
+_NESTED = b"[" * 1000 + b"]" * 1000
 
 
 def make_records(count, seed):
-    """1% are bad and 1% are tombstones. Each key has about twenty versions, so that order can go wrong."""
+    """(key, value, timestamp). Each key has about twenty versions, so that order can go wrong.
+
+    1% each are bad, tombstones, keyless, a month old and from tomorrow. A few are deep, in runs, or large.
+    """
     chance = random.Random(seed)
     for number in range(count):
-        draw, key = chance.random(), f"k{chance.randrange(count // 20)}"
-        if draw < 0.01:
-            yield key, chance.choice(BAD_VALUES)
-        else:
-            yield key, None if draw < 0.02 else orjson.dumps({"id": f"n{number}", "text": chance.choice([PT, EN])})
+        kind, key, text = chance.randrange(100), f"k{chance.randrange(count // 20)}", chance.choice([PT, EN])
+        value = orjson.dumps({"id": f"n{number}", "text": f"{text} " * (2000 if number % 2000 == 1000 else 1)})
+        if number % 5000 >= 4992:
+            value = b'{"id":%d.5,"text":"%b","x":%b}' % (number, text.encode(), _NESTED)
+        elif kind == 0:
+            value = chance.choice(BAD_VALUES)
+        elif kind == 1:
+            value = None
+        elif kind == 2:
+            key, value = None, chance.choice([value, value, None, BAD_VALUES[0]])
+        yield key, value, hours_ago(chance.choices([0, 30 * 24, -24], [98, 1, 1])[0])
 
 
 @contextmanager
@@ -43,12 +56,13 @@ def frozen(process):
 
 
 class Harness:
-    """`volume` must hold two versions of the task `topic`, to swap between."""
+    """`volume` must hold two versions of the task `topic`, to swap between. With a `proxy`, workers go through it."""
 
-    def __init__(self, kafka, topics, workers, volume, options, seed, program=TRIAGEM):
+    def __init__(self, kafka, topics, workers, volume, options, seed, program=TRIAGEM, proxy=None):
         self.kafka, self.topics, self.workers, self.volume = kafka, topics, workers, Volume(volume)
         self.seed, self.chance, self.program = seed, random.Random(seed), program
-        self.options = list(options)
+        self.network = Network(proxy, random.Random(seed))
+        self.options = [*options, "--brokers", (proxy or kafka).brokers]
         if "consumer" not in options:  # With KIP-848 the broker sets these.
             self.options += [
                 "--kafka",
@@ -66,7 +80,8 @@ class Harness:
             self.start_worker()
         self.allowed, self.sent = 0, 0
         failures = []
-        producer = self.topics.producer(on_delivery=lambda error, _: error and failures.append(error))
+        reporting = {"on_delivery": lambda error, _: error and failures.append(error)}
+        producer = self.topics.producer(**reporting, **{"compression.type": "zstd"})
         feeder = threading.Thread(target=self._feed, args=(producer, count, rate), daemon=True)
         feeder.start()
         try:
@@ -75,7 +90,7 @@ class Harness:
                 self.wait_for_progress()
                 time.sleep(self.chance.uniform(0, 0.5))
                 self.allowed = max(self.allowed, self.sent + rate)
-                getattr(self, fault)()
+                getattr(self.network if fault in NETWORK_FAULTS else self, fault)()
                 self.done[fault] += 1
         finally:
             self.allowed = count
@@ -90,12 +105,12 @@ class Harness:
         return result
 
     def _feed(self, producer, count, rate):
-        for key, value in make_records(count, self.seed):
+        for key, value, timestamp in make_records(count, self.seed):
             if self.sent % (rate // 100) == 0:
                 # Ahead of its share it slows to a trickle, so that there is always something to lose.
                 time.sleep(0.01 if self.sent < self.allowed else 0.1)
                 producer.poll(0)
-            producer.produce(self.topics.raw, value, key)
+            producer.produce(self.topics.raw, value, key, timestamp=timestamp)
             self.sent += 1
 
     def committed(self):

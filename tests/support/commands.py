@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import orjson
 from prometheus_client.parser import text_string_to_metric_families
@@ -75,6 +76,9 @@ class Process(subprocess.Popen):
 
     def wait_for_log(self, text):
         return self.wait_for(lambda: text in self.logs())
+
+    def peak_bytes(self):
+        return int(Path(f"/proc/{self.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
     def stop(self):
         self.terminate()

@@ -1,6 +1,7 @@
 """A test's own topics, written and read with plain confluent-kafka and none of Triagem's code."""
 
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 
 import orjson
@@ -11,6 +12,24 @@ from tests.support.commands import wait_until
 
 PT = "O time venceu o jogo de ontem com dois gols e a torcida comemorou o campeonato"
 EN = "The central bank raised interest rates again as inflation hit the markets"
+
+# All else is as in production. These only shorten waits, so that an eviction or a deletion takes seconds.
+SHORT_WAITS = {
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.min.session.timeout.ms": 6000,
+    "group.consumer.session.timeout.ms": 6000,
+    "group.consumer.min.heartbeat.interval.ms": 500,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "log.retention.check.interval.ms": 1000,
+}
+# For a topic that is given records of long ago, or of tomorrow.
+ANY_TIME = {"retention.ms": "-1", "message.timestamp.after.max.ms": str(2**63 - 1)}
+
+
+def hours_ago(hours):
+    """As a record's timestamp."""
+    return round((time.time() - hours * 3600) * 1000)
 
 
 def documents(count, start=0):
@@ -28,17 +47,25 @@ class Topics:
         self.raw, self.labelled, self.dead = f"{name}.raw", f"{name}.labelled", f"{name}.dead"
         self.config = {"bootstrap.servers": brokers, "log_level": 0, **(config or {})}
 
-    def create(self, **configs):
+    def create(self, roles=("raw", "labelled", "dead"), **configs):
         """`configs` are topic settings, under `raw`, `labelled` or `dead`."""
         admin = AdminClient(self.config)
-        wanted = [
-            NewTopic(getattr(self, role), self.partitions, config=configs.get(role, {}))
-            for role in ("raw", "labelled", "dead")
-        ]
+        wanted = [NewTopic(getattr(self, role), self.partitions, config=configs.get(role, {})) for role in roles]
         for created in admin.create_topics(wanted).values():
             created.result()
         wait_until(lambda: {self.raw, self.labelled, self.dead} <= set(admin.list_topics(timeout=10).topics))
         return self
+
+    def delete_input(self):
+        admin = AdminClient(self.config)
+        admin.delete_topics([self.raw])[self.raw].result()
+        wait_until(lambda: self.raw not in admin.list_topics(timeout=10).topics)
+
+    def expire(self, before, partition=0):
+        """What retention does to the input."""
+        admin = AdminClient(self.config)
+        for deleted in admin.delete_records([TopicPartition(self.raw, partition, before)]).values():
+            deleted.result()
 
     def options(self, with_group=True):
         topics = ["--input-topic", self.raw, "--output-topic", self.labelled, "--dead-letter-topic", self.dead]
@@ -77,13 +104,16 @@ class Topics:
             feeder.join()
         assert producer.flush(30) == 0
 
-    def _consumer(self, group):
-        return closing(Consumer(self.config | {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 20,
-                                               "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}))  # fmt: skip
+    def consumer(self, group=None):
+        reading = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
+        return closing(Consumer(self.config | reading | {"group.id": group or self.group, "enable.auto.commit": False}))
+
+    def inputs(self, **details):
+        return [TopicPartition(self.raw, partition, **details) for partition in range(self.partitions)]
 
     def scan(self, topic):
         """Every committed record that is there now."""
-        with self._consumer("checker") as consumer:
+        with self.consumer("checker") as consumer:
             unfinished = set(consumer.list_topics(topic, timeout=30).topics[topic].partitions)
             consumer.assign([TopicPartition(topic, partition, -2) for partition in unfinished])
             while unfinished:
@@ -99,9 +129,12 @@ class Topics:
     def events(self):
         return [orjson.loads(message.value()) for message in self.scan(self.labelled) if message.value()]
 
-    def offsets(self, group=None, topic=None):
+    def ids(self):
+        return [event["id"] for event in self.events()]
+
+    def offsets(self, group=None, topic=None, absent=0):
         """How far the workers' group, or another, has committed in each partition."""
-        with self._consumer(group or self.group) as consumer:
+        with self.consumer(group) as consumer:
             wanted = [TopicPartition(topic or self.raw, partition) for partition in range(self.partitions)]
 
             def ask():
@@ -109,7 +142,7 @@ class Topics:
                 with suppress(KafkaException):
                     return consumer.committed(wanted, 60)
 
-            return {found.partition: max(found.offset, 0) for found in wait_until(ask)}
+            return {found.partition: found.offset if found.offset >= 0 else absent for found in wait_until(ask)}
 
     def committed(self, group=None, topic=None):
         return sum(self.offsets(group, topic).values())

@@ -34,7 +34,7 @@ def label(classifier):
 def test_an_event_follows_the_contract(label):
     event = label(GOOD)
     assert (event.id, event.language.code) == ("a", "pt")
-    assert event.source.model_dump() == {"topic": "in", "partition": 2, "offset": 7}
+    assert event.source.model_dump(exclude_unset=True) == {"topic": "in", "partition": 2, "offset": 7}
     assert set(event.tasks) == {"topic", "sentiment"}
     assert event.tasks["topic"].labels[0].name == "sport"
 
@@ -150,10 +150,47 @@ def test_a_record_that_breaks_labelling_is_set_apart(classifier, monkeypatch):
     assert [document_id for document_id, _ in outcomes] == [f"in:0:{offset}" for offset in range(15) if offset != 5]
 
 
-@pytest.mark.parametrize(("count", "fails"), [(1, bool), (10, PT.__eq__)], ids=["any text", "most records"])
-def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch, count, fails):
-    with pytest.raises(TriagemError, match="ValueError"):
-        label_with_failures(classifier, monkeypatch, [PT] * count, fails)
+def test_a_whole_batch_may_be_at_fault(classifier, monkeypatch):
+    outcomes = label_with_failures(classifier, monkeypatch, ["poison"] * 20, "poison".__eq__)
+    assert [problem.code for problem in outcomes] == ["unprocessable"] * 20
+
+
+def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch):
+    with pytest.raises(TriagemError, match="fails on any text: ValueError"):
+        label_with_failures(classifier, monkeypatch, [PT], bool)
+
+
+@pytest.mark.parametrize("stage", ["worker.decoding.DocumentReader.text", "worker.copying.Copier.copy"])
+def test_a_fault_of_ours_is_found_outside_the_classifier_too(label, monkeypatch, stage):
+    monkeypatch.setattr(stage, lambda *_: 1 / 0)
+    with pytest.raises(TriagemError, match="ZeroDivisionError"):
+        label(GOOD, copy_document=True)
+
+
+def test_a_record_that_breaks_labelling_for_the_rest_makes_no_dead_letters(classifier, monkeypatch):
+    seen = []
+    with pytest.raises(TriagemError, match="fails on any text"):
+        label_with_failures(
+            classifier,
+            monkeypatch,
+            ["poison", PT],
+            lambda text: seen.append(text) or text == "poison" or seen.count("poison") > 1,
+        )
+
+
+@pytest.mark.parametrize("extra", [b'"id":1.0', b'"n":NaN', b'"n":123456789012345678901234567890'])
+def test_json_as_deep_as_the_limit_is_labelled(classifier, extra):
+    value = b'{%b,"text":"juros sobem","x":%b}' % (extra, nested := b"[" * 1023 + b"]" * 1023)
+    pipeline = Pipeline(LabellingSettings(bundles=".", copy_document=True))
+    ((_, event),) = pipeline.label([Record("in", 0, 0, value)], classifier)
+    assert nested in event
+
+
+def test_an_event_has_its_records_timestamp_if_there_is_one(classifier):
+    for times in ([5, 0], [5, -1], [-1, -1]):
+        records = [Record("in", 0, 0, GOOD, timestamp=time) for time in times]
+        outcomes = Pipeline(LabellingSettings(bundles=".")).label(records, classifier)
+        assert [orjson.loads(event)["source"].get("timestamp", -1) for _, event in outcomes] == times
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,13 @@ class Metrics:
         )
         self.lag = reading("lag_records", "Offsets left to read in this worker's partitions.", "topic", "partition")
         Gauge("triagem_ready", "1 if the worker is ready.", registry=registry).set_function(health.is_ready)
+        for name, meaning, contact in (
+            ("kafka_connected", "1 while Kafka answers this worker.", health.kafka),
+            ("group_member", "1 while this worker is in its group.", health.group),
+        ):
+            Gauge(f"triagem_{name}", meaning, registry=registry).set_function(contact.holds)
+        self.skipped = counter("skipped_offsets", "Offsets that Kafka deleted before they were read.", "topic")
+        self.replaced_topics = counter("replaced_topics", "Times that an input was deleted and made again.", "topic")
         still = Gauge("triagem_loop_still_seconds", "Time since the loop last went round.", registry=registry)
         still.set_function(health.still_seconds)
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class Monitor:
         self._lags: Lags = {}
         self._unreported: Counter[str] = Counter()
         self._next_lags = self._next_report = 0.0
+        for counter, topic in product((metrics.skipped, metrics.replaced_topics), settings.input_topic):
+            counter.labels(topic)
         show_bundles(metrics, bundles)
         metrics.failing.read = self._failing
         metrics.lag.read = lambda: [((topic, str(number)), lag) for (topic, number), lag in self._lags.items()]
@@ -83,6 +86,10 @@ class Monitor:
             for shadow in self._shadows.values():
                 with self.timing("shadow"):
                     shadow.score(labelled)
+
+    def skipped(self, partition: tuple[str, int], count: int) -> None:
+        self._metrics.skipped.labels(partition[0]).inc(count)
+        log.error("Skipped %d offsets of %s: Kafka deleted them before they were read", count, partition)
 
     def _follow(self, classifier: Classifier) -> None:
         """Also while idle, or the bundles that were replaced would stay in memory."""

@@ -10,15 +10,20 @@ from typing import NamedTuple, Protocol, TypeVar
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
 from worker.records import Message, Record, columns, runs
+from worker.stream.bookmarks import Bookmark
+from worker.stream.sizes import SizeLimits
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
+Bookmarks = dict[Partition, Bookmark]
 
 # Kafka's own stand-ins for a time, when asking for an offset.
 EARLIEST, LATEST = -2, -1
 REQUEST_SECONDS = 10
-# Stored beside offsets that only say where a new group starts.
-START_MARK = "triagem.start"
+# For questions that the worker's loop asks between batches.
+ADMIN_SECONDS = 2
+# A poll stops at about this much, however well the records were compressed.
+POLL_BYTES = 32 << 20
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -30,6 +35,10 @@ class StreamError(TriagemError):
 
 class TransientError(StreamError):
     """A rebalance or an outage got in the way."""
+
+
+class UnknownSettingError(StreamError):
+    """This client does not take a `--kafka` setting. The other may."""
 
 
 class Membership(NamedTuple):
@@ -44,6 +53,14 @@ class Consumer(Protocol):
     def subscribe(self, topics: Sequence[str]) -> None:
         """Join the group."""
 
+    def is_member(self) -> bool:
+        """Whether it has joined its group, and is in touch with the coordinator. It never waits."""
+
+    def assignment(self) -> set[Partition]: ...
+
+    def newly_assigned(self) -> set[Partition]:
+        """The partitions that the group has given since the last call, those that came back among them."""
+
     def assign(self, offsets: Offsets) -> None:
         """Read from these offsets, outside any group."""
 
@@ -51,7 +68,7 @@ class Consumer(Protocol):
         """Go on from these offsets, on the partitions that are still ours."""
 
     def positions(self) -> Offsets:
-        """Where reading goes on, past any transaction markers, for the partitions that have been read."""
+        """Where reading goes on, past any transaction markers, where that is known. It never waits."""
 
     def lags(self) -> Offsets:
         """How many offsets each of our partitions has left to read, as far as fetches have told. It never waits."""
@@ -59,13 +76,13 @@ class Consumer(Protocol):
     def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         """Wait up to `timeout` for a record. While they keep coming, wait up to `linger` for a fuller batch."""
 
-    def commit(self, offsets: Offsets) -> bool:
+    def commit(self, bookmarks: Bookmarks) -> bool:
         """Commit where each partition resumes. False if something has to wait; it goes with the next call."""
 
-    def mark_start(self, offsets: Offsets) -> bool:
+    def mark_start(self, bookmarks: Bookmarks) -> bool:
         """Before joining, commit where a new group starts. False if the group has members or cannot be reached."""
 
-    def committed(self, partitions: Collection[Partition], with_start_marks: bool = True) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
         """The group's offsets, for the partitions that have one."""
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
@@ -75,6 +92,8 @@ class Consumer(Protocol):
 
 
 class Producer(Protocol):
+    limits: SizeLimits
+
     def send(self, messages: Sequence[Message]) -> list[int]:
         """Return once every message is acknowledged, but for those too large, whose positions are returned.
 
@@ -85,11 +104,28 @@ class Producer(Protocol):
 
 
 class Transactions(Protocol):
+    limits: SizeLimits
+
     def settle(self) -> None:
         """Get ready, ending whatever transaction was left open. Call it first, and after a `TransientError`."""
 
-    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> bool:
+    def send_and_commit(self, messages: Sequence[Message], bookmarks: Bookmarks) -> bool:
         """All of it, or none of it and False if a message seems too large."""
+
+    def close(self) -> None: ...
+
+
+class Admin(Protocol):
+    """What a running worker asks the cluster. No question takes much over `ADMIN_SECONDS`."""
+
+    def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        """For those that exist, the id as a `Bookmark` has it. Raises `TransientError` if Kafka does not answer."""
+
+    def log_starts(self, partitions: Collection[Partition]) -> Offsets:
+        """The earliest offset that is left, or nothing if a leader does not answer."""
+
+    def cleanup_policy(self, topic: str) -> str | None:
+        """None if this client may not ask."""
 
     def close(self) -> None: ...
 
@@ -107,6 +143,8 @@ class Client(Protocol):
     def create_topics(self, topics: Sequence[str]) -> None:
         """With the broker's default partitions and replication. One that exists is left alone."""
 
+    def admin(self, group: str) -> Admin: ...
+
     def consumer(self, membership: Membership | None = None) -> Consumer: ...
 
     def producer(self) -> Producer: ...
@@ -115,6 +153,16 @@ class Client(Protocol):
 
 
 def connect(settings: KafkaSettings) -> Client:
+    """A command that was told no client takes every setting that the worker's default does."""
+    try:
+        return _open(settings)
+    except UnknownSettingError:
+        if settings.client == "confluent" or "client" in settings.model_fields_set:
+            raise
+        return _open(settings.model_copy(update={"client": "confluent"}))
+
+
+def _open(settings: KafkaSettings) -> Client:
     # Only the chosen library is loaded.
     module = importlib.import_module(f"worker.stream.{settings.client.replace('-', '_')}.client")
     client: Client = module.KafkaClient(settings)
@@ -126,10 +174,6 @@ def resume_offsets(records: Sequence[Record]) -> Offsets:
     return {partition: offsets[stop - 1] + 1 for partition, _, stop in runs(records)}
 
 
-def first_offsets(records: Sequence[Record]) -> Offsets:
-    return {(record.topic, record.partition): record.offset for record in reversed(records)}
-
-
 def patiently(action: Callable[[], Result]) -> Result:
     """Try until an outage is over. The shutdown deadline is what bounds the wait."""
     while True:
@@ -138,12 +182,6 @@ def patiently(action: Callable[[], Result]) -> Result:
         except TransientError as error:
             log.warning("Trying again: %s", error)
             time.sleep(0.5)
-
-
-def rewind(consumer: Consumer, firsts: Offsets) -> None:
-    """Read again from these offsets, less whatever the group has committed since."""
-    committed = patiently(lambda: consumer.committed(firsts))
-    patiently(lambda: consumer.seek({p: max(first, committed.get(p, 0)) for p, first in firsts.items()}))
 
 
 def milliseconds(moment: datetime) -> int:

@@ -1,17 +1,16 @@
 """The one place that orders writing and committing."""
 
-from collections.abc import Callable, Sequence
-from operator import ge
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from worker.records import Message, Record, columns, runs
+from worker.records import Message, Record
+from worker.stream.bookmarks import Bookmark
 from worker.stream.client import (
+    Bookmarks,
     Client,
     Consumer,
-    Offsets,
     Producer,
     Transactions,
-    TransientError,
     patiently,
     resume_offsets,
 )
@@ -31,23 +30,28 @@ def write(
     if len(messages) == 1:
         replacement = smaller(records[0], messages[0])
         return write(producer, records, [replacement], smaller) if replacement else list(records)
-    # A broker refuses whole batches, so halve until the culprits stand alone. Later messages with the key of a
+    # A broker refuses whole batches, so split until the culprits stand alone. Later messages with the key of a
     # refused one go again too, so that the newest stays last.
     again, keys = [], set()
     for position, message in enumerate(messages):
         if position in too_large or (message.key and (message.topic, message.key) in keys):
             again.append(position)
             keys.add((message.topic, message.key))
-    return [
-        record
-        for half in (again[: len(again) // 2], again[len(again) // 2 :])
-        for record in write(producer, [records[at] for at in half], [messages[at] for at in half], smaller)
-    ]
+    records, messages = [records[at] for at in again], [messages[at] for at in again]
+    pieces = producer.limits.pieces(messages)
+    return [record for piece in pieces for record in write(producer, records[piece], messages[piece], smaller)]
+
+
+def _bookmarks_after(records: Sequence[Record], topic_ids: Mapping[str, str]) -> Bookmarks:
+    return {p: Bookmark(offset, topic_ids[p[0]]) for p, offset in resume_offsets(records).items()}
 
 
 class Delivery(Protocol):
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         """Write the messages and commit the records. After a `TransientError`, recover and read them again."""
+
+    def commit(self, bookmarks: Bookmarks) -> None:
+        """Offsets that no message goes with."""
 
     def recover(self) -> None: ...
 
@@ -57,15 +61,19 @@ class Delivery(Protocol):
 class AtLeastOnce:
     """Commits only what the broker has acknowledged. A crash in between repeats a batch, and loses nothing."""
 
-    def __init__(self, client: Client, consumer: Consumer, outputs: Outputs) -> None:
+    def __init__(self, client: Client, consumer: Consumer, outputs: Outputs, topic_ids: Mapping[str, str]) -> None:
+        self._topic_ids = topic_ids
         self._consumer = consumer
         self._client = client
-        self._producer = client.producer()
+        self._producer = patiently(client.producer)
         self._outputs = outputs
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         write(self._producer, records, messages, self._outputs.smaller)
-        self._consumer.commit(resume_offsets(records))
+        self.commit(_bookmarks_after(records, self._topic_ids))
+
+    def commit(self, bookmarks: Bookmarks) -> None:
+        self._consumer.commit(bookmarks)
 
     def recover(self) -> None:
         self.close()
@@ -78,34 +86,34 @@ class AtLeastOnce:
 class ExactlyOnce:
     """A batch's events, dead letters and offsets are one transaction."""
 
-    def __init__(self, transactions: Transactions, outputs: Outputs) -> None:
+    def __init__(self, transactions: Transactions, outputs: Outputs, topic_ids: Mapping[str, str]) -> None:
         self._transactions = transactions
         self._outputs = outputs
-        self._resume_at: Offsets = {}
+        self._topic_ids = topic_ids
         self.recover()
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
-        # If the client ever handed a record over twice, no fence of the broker would notice.
-        offsets = columns(records, Record).offset
-        for partition, start, stop in runs(records):
-            own = offsets[start:stop]
-            if own[0] < self._resume_at.get(partition, 0) or any(map(ge, own, own[1:])):
-                raise TransientError(f"an offset of {partition}, from {own[0]} on, was read a second time")
-            self._resume_at[partition] = own[-1] + 1
-        self._commit(records, messages)
-
-    def _commit(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
-        if self._transactions.send_and_commit(messages, resume_offsets(records)):
+        while too_large := set(self._transactions.limits.too_large(messages)):
+            messages = [
+                self._outputs.smaller(records[at], m) if at in too_large else m for at, m in enumerate(messages)
+            ]
+        if self._transactions.send_and_commit(messages, _bookmarks_after(records, self._topic_ids)):
             return
         if len(records) == 1:
-            self._commit(records, [self._outputs.smaller(records[0], messages[0])])
+            self.deliver(records, [self._outputs.smaller(records[0], messages[0])])
             return
-        middle = len(records) // 2
-        self._commit(records[:middle], messages[:middle])
-        self._commit(records[middle:], messages[middle:])
+        for piece in self._transactions.limits.pieces(messages):
+            self.deliver(records[piece], messages[piece])
+            if self._transactions.limits.too_large(messages[piece]) and piece.stop < len(records):
+                # That one has shown the limit, so the rest need no transaction each.
+                self.deliver(records[piece.stop :], messages[piece.stop :])
+                return
+
+    def commit(self, bookmarks: Bookmarks) -> None:
+        # A plain commit that came late would put the group back, behind later transactions.
+        self._transactions.send_and_commit([], bookmarks)
 
     def recover(self) -> None:
-        self._resume_at.clear()
         patiently(self._transactions.settle)
 
     def close(self) -> None:

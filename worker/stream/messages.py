@@ -1,7 +1,7 @@
 """What is written for each record: an event, a tombstone or a dead letter."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,8 @@ _SHORTENED_BYTES = 256
 class Outputs:
     events_topic: str
     dead_letter_topic: str
+    # A compacted topic refuses a record with no key. It is asked only when there is one.
+    dead_letters_need_keys: Callable[[], bool] = bool
     # What the latest batch gave other than events: dead letters by their code, and tombstones under None.
     others: Counter[ErrorCode | None] = field(default_factory=Counter)
 
@@ -35,7 +37,7 @@ class Outputs:
             else [key or own[0].encode() for key, own in zip(batch.key, labelled, strict=True)]
         )
         lists: list[list[Any]] = [[self.events_topic] * len(keys), [own[1] for own in labelled], keys]
-        lists += list(batch.headers), list(batch.timestamp)
+        lists.append(list(batch.headers))
         for at in others:
             problem = outcomes[at]
             message = (
@@ -49,7 +51,7 @@ class Outputs:
 
     def _tombstone(self, record: Record) -> Message:
         self.others[None] += 1
-        return Message(self.events_topic, None, record.key, _with_source(record, {}), record.timestamp)
+        return Message(self.events_topic, None, record.key, _with_source(record, {}))
 
     def smaller(self, record: Record, refused: Message) -> Message:
         """What to write in place of a message that is too large for its topic."""
@@ -65,13 +67,15 @@ class Outputs:
 
     def _dead_letter(self, record: Record, problem: BadRecordError) -> Message:
         self.others[problem.code] += 1
-        # It gets the time of writing: with an old record's own, retention could delete it before anyone looks.
-        details: dict[str, object] = {
-            events.ERROR_HEADER: problem.code.value,
-            events.REASON_HEADER: problem,
-            events.SOURCE_TIMESTAMP_HEADER: record.timestamp,
-        }
-        return Message(self.dead_letter_topic, record.value, record.key, _with_source(record, details))
+        headers = _with_source(record, {events.ERROR_HEADER: problem.code.value, events.REASON_HEADER: problem})
+        if record.key is None and self.dead_letters_need_keys():
+            # With a key, a null value would be a tombstone.
+            return Message(self.dead_letter_topic, record.value or b"", _stand_in_key(record), headers)
+        return Message(self.dead_letter_topic, record.value, record.key, headers)
+
+
+def _stand_in_key(record: Record) -> bytes:
+    return f"{record.topic}:{record.partition}:{record.offset}".encode()
 
 
 def _with_source(record: Record, details: dict[str, object]) -> Headers:
@@ -79,6 +83,7 @@ def _with_source(record: Record, details: dict[str, object]) -> Headers:
         events.SOURCE_TOPIC_HEADER: record.topic,
         events.SOURCE_PARTITION_HEADER: record.partition,
         events.SOURCE_OFFSET_HEADER: record.offset,
+        events.SOURCE_TIMESTAMP_HEADER: record.timestamp,
     }
     return [*_their_headers(record), *((name, str(value).encode()) for name, value in ours.items())]
 
@@ -88,7 +93,8 @@ def original_record(dead_letter: Record) -> tuple[Record, DeadLetter]:
     headers = dead_letter.headers or []
     letter = DeadLetter.model_validate({name: value for name, value in headers if name in events.DEAD_LETTER_HEADERS})
     position = letter.topic, letter.partition, letter.offset
-    return Record(*position, dead_letter.value, dead_letter.key, _their_headers(dead_letter), letter.timestamp), letter
+    record = Record(*position, dead_letter.value, dead_letter.key, _their_headers(dead_letter), letter.timestamp)
+    return record._replace(key=None) if record.key == _stand_in_key(record) else record, letter
 
 
 def _their_headers(record: Record) -> Headers:

@@ -1,11 +1,13 @@
 """The user's client settings, typed and `--kafka KEY=VALUE`: what is refused, and what each library calls the rest."""
 
+import re
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
+from worker.stream.client import StreamError, UnknownSettingError
 
 _LOSES_RECORDS = "it could lose, repeat or reorder records"
 _REFUSED = {
@@ -36,6 +38,7 @@ _REFUSED = {
 _SYNONYMS = [
     ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("message.max.bytes", "max.request.size"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
     ("sasl.username", "sasl.plain.username"),
     ("sasl.password", "sasl.plain.password"),
     ("ssl.ca.location", "ssl.cafile"),
@@ -43,19 +46,45 @@ _SYNONYMS = [
     ("ssl.key.location", "ssl.keyfile"),
     ("ssl.key.password", "ssl.password"),
 ]
+# Anything else may be a secret that a slip has joined to a name, or put in its place.
+_PLAIN_NAME = re.compile(r"(?!.*(password|passphrase|secret).)[a-z]+([._][a-z]+)+")
 
 
 def overrides(settings: KafkaSettings) -> dict[str, str]:
     """Dotted names, as the chosen library knows them."""
-    renamed = dict(_SYNONYMS) if settings.client == "kafka-python" else {java: ours for ours, java in _SYNONYMS}
-    found = _security(settings)
+    found = {_library_name(settings, name): value for name, value in _security(settings).items()}
     for key, value in settings.kafka.items():
-        name = key.lower().replace("_", ".")
+        name = _library_name(settings, key)
         # librdkafka also takes its per-topic settings behind this prefix.
         if reason := _REFUSED.get(name.removeprefix("topic.")):
             raise TriagemError(f"--kafka {key} cannot be set: {reason}")
         found[name] = value.get_secret_value()
-    return {renamed.get(name, name): value for name, value in found.items()}
+    return found
+
+
+def _library_name(settings: KafkaSettings, key: str) -> str:
+    renamed = dict(_SYNONYMS) if settings.client == "kafka-python" else {java: ours for ours, java in _SYNONYMS}
+    name = key.lower().replace("_", ".")
+    return renamed.get(name, name)
+
+
+def option_name(settings: KafkaSettings, name: str) -> str:
+    """How an error may refer to the setting that the library knows by this name."""
+    for number, key in enumerate(settings.kafka, 1):
+        if _library_name(settings, key) == name:
+            return f"--kafka {key}" if _PLAIN_NAME.fullmatch(key) else f"--kafka number {number}"
+    return name
+
+
+def settings_error(settings: KafkaSettings, complaint: str) -> StreamError:
+    """From librdkafka's complaint, which quotes the name and the value that it refuses."""
+    if '"' not in complaint:
+        return StreamError(f"cannot use the Kafka settings: {complaint}")
+    named = [name for name in overrides(settings) if f'"{name}"' in complaint]
+    option = option_name(settings, named[-1]) if named else "a --kafka setting"
+    if complaint.startswith("No such"):
+        return UnknownSettingError(f"{option} is not a setting of confluent-kafka")
+    return UnknownSettingError(f"{option} has a value that confluent-kafka does not take")
 
 
 def _security(settings: KafkaSettings) -> dict[str, str]:

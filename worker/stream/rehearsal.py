@@ -10,6 +10,7 @@ from schemas.settings import WorkerSettings
 from worker.bundles.live import LiveBundles
 from worker.pipeline import Pipeline
 from worker.records import BadRecordError, Record
+from worker.stream.bookmarks import EARLIEST_START
 from worker.stream.client import EARLIEST, LATEST, Client, Membership, connect
 from worker.stream.ranges import read_between
 from worker.stream.starting import start_time
@@ -61,7 +62,8 @@ def _sample(client: Client, topics: Sequence[str], settings: WorkerSettings) -> 
         return []
     with closing(client.consumer(Membership(settings.group))) as consumer:
         firsts, ends = (consumer.offsets_at(partitions, time) for time in (EARLIEST, LATEST))
-        nexts = consumer.committed(partitions) or consumer.offsets_at(partitions, start_time(settings.start_from))
+        nexts = {p: mark.offset for p, mark in consumer.committed(partitions).items() if mark.start != EARLIEST_START}
+        nexts = nexts or consumer.offsets_at(partitions, start_time(settings.start_from))
         filled = [partition for partition in partitions if firsts[partition] < ends[partition]][:_SAMPLE_RECORDS]
         each = _SAMPLE_RECORDS // max(len(filled), 1)
         starts = {p: max(firsts[p], min(nexts.get(p, 0), ends[p] - each)) for p in filled}

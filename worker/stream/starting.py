@@ -3,20 +3,22 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import datetime
 
 from schemas.errors import TriagemError
 from schemas.settings import WorkerSettings
 from worker.pipeline import Outcome
-from worker.records import BadRecordError, Record
+from worker.records import BadRecordError
+from worker.stream.bookmarks import CHOSEN_START, EARLIEST_START, Bookmark
 from worker.stream.client import (
     EARLIEST,
     LATEST,
+    Client,
     Consumer,
-    Offsets,
+    Membership,
     Partition,
     TransientError,
-    first_offsets,
     milliseconds,
     patiently,
 )
@@ -34,17 +36,22 @@ def start_time(start_from: str | datetime) -> int:
     return LATEST if start_from == "latest" else EARLIEST
 
 
-def place_new_group(consumer: Consumer, partitions: Sequence[Partition], settings: WorkerSettings) -> None:
+def start_mark(settings: WorkerSettings) -> str:
+    return EARLIEST_START if settings.start_from == "earliest" else CHOSEN_START
+
+
+def place_new_group(client: Client, partitions: Sequence[Partition], settings: WorkerSettings) -> None:
     """The start is committed at once: left to each assignment, `latest` would skip what came during a restart."""
 
-    def place() -> None:
-        if not consumer.committed(partitions):
+    def place(consumer: Consumer) -> None:
+        if all(bookmark.start == EARLIEST_START for bookmark in consumer.committed(partitions).values()):
             start = consumer.offsets_at(partitions, start_time(settings.start_from))
-            if not consumer.mark_start(start):
+            if not consumer.mark_start({p: Bookmark(offset, start=CHOSEN_START) for p, offset in start.items()}):
                 raise TransientError("cannot set where the group starts")
 
     if settings.start_from != "earliest":
-        patiently(place)
+        with closing(client.consumer(Membership(settings.group))) as consumer:
+            patiently(lambda: place(consumer))
 
 
 class StartGuard:
@@ -54,24 +61,20 @@ class StartGuard:
         self._consumer = consumer
         self._partitions = partitions
         self._active = enabled and not self._group_has_begun()
-        self._held: Offsets = {}
+        self.is_holding = False
         self._count = 0
         self._problem = ""
         self._checked = time.monotonic()
 
-    @property
-    def is_holding(self) -> bool:
-        return bool(self._held)
-
-    def holds(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> bool:
+    def holds(self, outcomes: Sequence[Outcome]) -> bool:
         """True if the batch must not be delivered now. `release` tells when to read it again."""
-        if not self._active and not self._held:
+        if not self._active and not self.is_holding:
             return False
         problems = [outcome for outcome in outcomes if isinstance(outcome, BadRecordError)]
         self._active &= not any(isinstance(outcome, tuple) for outcome in outcomes)
-        if not self._held and not (self._active and problems):
+        if not self.is_holding and not (self._active and problems):
             return False
-        self._held = first_offsets(records) | self._held
+        self.is_holding = True
         if self._active and problems:
             self._count += len(problems)
             self._problem = str(problems[0])
@@ -79,18 +82,19 @@ class StartGuard:
                 raise TriagemError(f"the first {self._count:,} records are all bad ({self._problem}): {_ADVICE}")
         return True
 
-    def release(self) -> Offsets:
-        """Where to read again from, once this replica or another has seen a document."""
-        if self._held and self._active and time.monotonic() > self._checked + _RECHECK_SECONDS:
+    def release(self) -> bool:
+        """True when what was held must be read again, since this replica or another has seen a document."""
+        if self.is_holding and self._active and time.monotonic() > self._checked + _RECHECK_SECONDS:
             self._checked, self._active = time.monotonic(), not self._group_has_begun()
             if self._active:
                 log.warning(
                     "Committing nothing: all %d records so far are bad (%s); %s", self._count, self._problem, _ADVICE
                 )
-        if self._active:
-            return {}
-        held, self._held = self._held, {}
-        return held
+        if self._active or not self.is_holding:
+            return False
+        self.is_holding = False
+        return True
 
     def _group_has_begun(self) -> bool:
-        return bool(patiently(lambda: self._consumer.committed(self._partitions, with_start_marks=False)))
+        bookmarks = patiently(lambda: self._consumer.committed(self._partitions))
+        return not all(bookmark.start for bookmark in bookmarks.values())

@@ -19,11 +19,16 @@ def create_missing(client: Client, topics: Sequence[str]) -> None:
 
 
 def partitions_to_read(client: Client, topics: Sequence[str]) -> list[Partition]:
-    existing = client.topics()
+    partitions = existing_partitions(client, topics)
     for topic in topics:
-        if topic not in existing:
+        if (topic, 0) not in partitions:
             raise missing_topic(topic)
-    return [(topic, partition) for topic in topics for partition in range(existing[topic])]
+    return partitions
+
+
+def existing_partitions(client: Client, topics: Sequence[str]) -> list[Partition]:
+    existing = client.topics()
+    return [(topic, partition) for topic in topics for partition in range(existing.get(topic, 0))]
 
 
 def require_writable(client: Client, topics: Sequence[str]) -> None:

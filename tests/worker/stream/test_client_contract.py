@@ -7,9 +7,10 @@ import pytest
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
-from tests.support.commands import wait_until
-from tests.support.kafka import Topics, documents
+from tests.support.commands import triagem, wait_until
+from tests.support.kafka import ANY_TIME, Topics, documents, hours_ago
 from worker.records import Message
+from worker.stream.bookmarks import Bookmark
 from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, TransientError, connect, resume_offsets
 from worker.stream.confluent.translation import attempt
 from worker.stream.topics import create_missing, partitions_to_read, require_writable
@@ -35,15 +36,16 @@ def take(consumer, count, limit=1000):
 
 def test_what_is_sent_is_read_back_whole(client, topics):
     sent = [
-        Message(topics.raw, b"value", b"k", [("trace", b"\xff"), ("trace", b"2")], 1_700_000_000_000),
-        Message(topics.raw, b"", b"k", None, 1_700_000_000_001),
-        Message(topics.raw, None, b"k", None, 1_700_000_000_002),
+        Message(topics.raw, b"value", b"k", [("trace", b"\xff"), ("trace", b"2")]),
+        Message(topics.raw, b"", b"k"),
+        Message(topics.raw, None, b"k"),
     ]
     with closing(client.producer()) as producer, closing(client.consumer(Membership(topics.group))) as consumer:
         assert producer.send(sent) == []
         consumer.subscribe([topics.raw])
         records = take(consumer, 3)
-    assert [Message(r.topic, r.value, r.key, r.headers or None, r.timestamp) for r in records] == sent
+    assert [Message(r.topic, r.value, r.key, r.headers or None) for r in records] == sent
+    assert all(hours_ago(0.1) < record.timestamp <= hours_ago(0) for record in records)
     assert [record.offset for record in records] == [0, 1, 2]
 
 
@@ -63,10 +65,11 @@ def test_only_an_explicit_commit_moves_the_group(client, topics):
     with closing(client.consumer(Membership(topics.group))) as consumer:
         consumer.subscribe([topics.raw])
         records = take(consumer, 30, limit=7)
-        consumer.commit(resume_offsets(records[:12]))
+        bookmarks = {p: Bookmark(offset, "cluster/topic") for p, offset in resume_offsets(records[:12]).items()}
+        consumer.commit(bookmarks)
     assert topics.committed() == 12
     with closing(client.consumer(Membership(topics.group))) as consumer:
-        assert consumer.committed(partitions_to_read(client, [topics.raw])) == resume_offsets(records[:12])
+        assert consumer.committed(partitions_to_read(client, [topics.raw])) == bookmarks
         consumer.subscribe([topics.raw])
         assert sorted(take(consumer, 18)) == sorted(records[12:])
 
@@ -106,7 +109,8 @@ def test_a_refused_write_is_an_error(client, kafka):
         producer.send([Message(topics.labelled, b"a compacted topic needs a key")])
 
 
-def test_offsets_are_found_by_time(client, topics):
+def test_offsets_are_found_by_time(client, make_topics):
+    topics = make_topics(2, raw=ANY_TIME)
     for second in range(3):
         topics.send([("k", b"v")], partition=0, timestamp=1_700_000_000_000 + second * 1000)
     first, empty = (topics.raw, 0), (topics.raw, 1)
@@ -156,6 +160,43 @@ def test_settings_reach_either_client_under_either_name(kafka, client_name, topi
             assert producer.send([Message(topics.raw, b"x" * 5000)]) == [0]
     with pytest.raises(TriagemError, match=r"no\.such\.thing"):
         connect(KafkaSettings(brokers=kafka.brokers, client=client_name, kafka=["no.such.thing=1"])).topics()
+
+
+@pytest.mark.parametrize("setting", ["message.max.bytes=20000000", "fetch.max.bytes=100000"])
+def test_a_size_limit_needs_no_other_to_go_with_it(kafka, client_name, topics, setting):
+    topics.send(documents(1), partition=0)
+    client = connect(KafkaSettings(brokers=kafka.brokers, client=client_name, kafka=[setting]))
+    with closing(client.consumer(Membership(topics.group))) as consumer:
+        consumer.subscribe([topics.raw])
+        assert take(consumer, 1)[0].key == b"d0"
+
+
+@pytest.mark.parametrize("name", ["max.in.flight", "max.in.flight.requests.per.connection"])
+def test_kafka_python_keeps_one_request_in_flight(name):
+    with pytest.raises(TriagemError, match="could lose or reorder"):
+        connect(KafkaSettings(brokers="unused", client="kafka-python", kafka=[f"{name}=5"]))
+    assert connect(KafkaSettings(brokers="unused", client="kafka-python", kafka=[f"{name}=1"]))
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        ["sasl.password:SeCrEt=="],
+        ["sasl.password.secretword=="],
+        ["sasl.password SeCrEt=="],
+        ["sasl.password=", "SeCrEt"],
+        ["sasl.password=", "--kafka", "SeCrEt=="],
+        ["fetch.min.bytes=5,sasl.password=SeCrEt"],
+        ["sasl.mechanism=PLAIN,sasl.password=SeCrEt", "--kafka", "security.protocol=sasl_plaintext"],
+        ["security.protocol=ssl,sasl.password=SeCrEt"],
+    ],
+    ids=range(8),
+)
+def test_a_mistyped_setting_is_not_echoed(kafka, client_name, slip):
+    result = triagem("tail", "--brokers", kafka.brokers, "--client", client_name, "--kafka", *slip)
+    (line,) = result.stderr.decode().splitlines()
+    assert "secret" not in line.lower()
+    assert line.startswith("triagem: ")
 
 
 def test_a_fatal_error_that_confluent_drops_is_tried_again():

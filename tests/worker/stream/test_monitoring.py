@@ -8,11 +8,13 @@ import time
 import uuid
 
 import orjson
+import pytest
 
 from deploy.local_kafka import HOST
 from tests.support.commands import complaint_of, parse_lines
 from tests.support.http import fetch
 from tests.support.kafka import PT, Topics, documents, text_headers
+from tests.support.proxy import GROUP_HEARTBEAT
 
 SECRET = "zzsegredo"
 TRACE = {"traceparent": "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01", "tracestate": "a=b"}
@@ -102,6 +104,45 @@ def test_liveness_fails_for_a_hang_but_not_for_an_idle_topic_or_no_partitions(wo
     topics.send([("hang", documents(1)[0][1])])
     pair[0].wait_for(lambda: statuses() == [(200, 200), (503, 503)])
     pair[0].wait_for(lambda: statuses() == [(200, 200), (200, 200)])
+
+
+def health(worker):
+    return worker.metric("kafka_connected"), worker.metric("group_member"), worker.status("/readyz")
+
+
+def test_an_outage_on_an_idle_topic_shows_and_passes(workers, sample_volume, make_topics, proxy):
+    """One outage serves both clients."""
+    started = []
+    for client in ("confluent", "kafka-python"):
+        topics = make_topics()
+        started.append((topics, workers.start(sample_volume, topics, "--client", client, "--brokers", proxy.brokers)))
+    for _, worker in started:
+        worker.wait_for(lambda: health(worker) == (1, 1, 200))  # noqa: B023
+    proxy.on_request = lambda link, _: setattr(link, "passes_requests", False)
+    for _, worker in started:
+        worker.wait_for(lambda: health(worker) == (0, 0, 503)).wait_for_log("Kafka does not answer")  # noqa: B023
+        assert worker.metric("loop_still_seconds") < 10
+    proxy.mend()
+    proxy.cut_all()
+    for topics, worker in started:
+        topics.send(documents(5))
+        topics.wait_for_commit(5, worker)
+        worker.wait_for(lambda: health(worker) == (1, 1, 200))  # noqa: B023
+
+
+def test_a_worker_that_cannot_join_its_group_is_not_ready(workers, sample_volume, topics, proxy):
+    """Kafka 3 lacks KIP-848. With Kafka 4, the proxy keeps its heartbeats back."""
+    proxy.on_request = lambda link, request: request.api == GROUP_HEARTBEAT and setattr(link, "passes_requests", False)
+    worker = workers.start(sample_volume, topics, "--group-protocol=consumer", "--brokers", proxy.brokers)
+    worker.wait_for(lambda: worker.metric("kafka_connected") is None or "needs Kafka 4" in worker.logs())
+    assert health(worker) == (1, 0, 503)
+
+
+@pytest.mark.usefixtures("kafka_4")
+def test_a_spare_replica_is_ready_under_kip_848(workers, sample_volume, make_topics):
+    topics = make_topics()
+    for worker in [workers.start(sample_volume, topics, "--group-protocol=consumer") for _ in "ab"]:
+        worker.wait_for(lambda: health(worker) == (1, 1, 200))  # noqa: B023
 
 
 def test_a_crash_is_logged_as_json_without_the_document(workers, sample_volume, topics):

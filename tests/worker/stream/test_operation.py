@@ -11,7 +11,7 @@ import pytest
 
 from tests.faults.harness import frozen
 from tests.support.commands import complaint_of, parse_lines, triagem, wait_until
-from tests.support.kafka import PT, Topics, documents
+from tests.support.kafka import ANY_TIME, PT, Topics, documents
 
 WRONG_FIELD = orjson.dumps({"body": PT, "url": "u"})
 SLOW_WORKER = """
@@ -51,8 +51,9 @@ def test_bad_first_records_are_held_until_a_document_comes(workers, sample_volum
 
 @pytest.mark.parametrize(("start", "expected"), [("latest", 5), ("2026-09-21T11:13:25-03:00", 15)])
 def test_a_new_group_starts_where_it_is_told_and_only_once(
-    workers, sample_volume, topics, client_name, start, expected
+    workers, sample_volume, make_topics, client_name, start, expected
 ):
+    topics = make_topics(3, raw=ANY_TIME)
     topics.send(documents(10), timestamp=1_790_000_000_000)
     topics.send(documents(10, 10), timestamp=1_790_000_009_000)
     options = ["--start-from", start, "--client", client_name]

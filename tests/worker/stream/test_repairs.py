@@ -3,7 +3,7 @@ import uuid
 import orjson
 
 from tests.support.commands import output_of
-from tests.support.kafka import PT, Topics, documents, text_headers
+from tests.support.kafka import ANY_TIME, PT, Topics, documents, hours_ago, text_headers
 
 
 def repair(command, volume, topics, *options):
@@ -11,7 +11,7 @@ def repair(command, volume, topics, *options):
 
 
 def test_replay_labels_dead_letters_with_corrected_fields(workers, sample_volume, kafka, client_name):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(dead={"max.message.bytes": "5000"})
+    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(raw=ANY_TIME, dead={"max.message.bytes": "5000"})
     wrong = [(key, orjson.dumps({"body": PT * size})) for key, size in (("short", 1), ("long", 200))]
     topics.send([*documents(1), *wrong, ("junk", b"[]")], headers=[("trace", b"t")], timestamp=1_790_000_000_000)
     # Transactions leave a marker as the topic's last offset, which no reader is ever handed.
@@ -27,11 +27,14 @@ def test_replay_labels_dead_letters_with_corrected_fields(workers, sample_volume
         (key, topics.raw, offset) for offset, key in enumerate(["d0", "short", "long"])
     ]
     for message in topics.read(topics.labelled):
-        assert (text_headers(message), message.timestamp()[1]) == ({"trace": "t"}, 1_790_000_000_000)
+        assert text_headers(message) == {"trace": "t"}
+        assert message.timestamp()[1] > hours_ago(1)
+    assert {event["source"]["timestamp"] for event in topics.events()} == {1_790_000_000_000}
     assert (topics.committed(), len(topics.read(topics.raw)), len(topics.read(topics.dead))) == (4, 4, 3)
 
 
-def test_relabel_covers_its_stretch_whatever_the_order_of_the_timestamps(sample_volume, topics, client_name):
+def test_relabel_covers_its_stretch_whatever_the_order_of_the_timestamps(sample_volume, make_topics, client_name):
+    topics = make_topics(3, raw=ANY_TIME)
     records = [*documents(5), ("d1", None), ("junk", b"[]")]
     for record, second in zip(records, [0, 10, 30, 19, 20, 11, 12], strict=True):
         topics.send([record], partition=0, timestamp=(1_790_000_000 + second) * 1000)
@@ -43,4 +46,14 @@ def test_relabel_covers_its_stretch_whatever_the_order_of_the_timestamps(sample_
         False,
         True,
     ]
+    assert all(message.timestamp()[1] > hours_ago(1) for message in topics.read(topics.labelled))
     assert (topics.committed(), topics.read(topics.dead)) == (0, [])
+
+
+def test_every_command_takes_the_workers_client_settings(sample_volume, topics):
+    shared = {"env": {"TRIAGEM_KAFKA": "queued.max.messages.kbytes=4096 max.in.flight=5 transaction.timeout.ms=9000"}}
+    place, options = ["--brokers", topics.brokers, "--topic"], ["--bundles", sample_volume, *topics.options(False)]
+    output_of("send", "-", *place, topics.raw, stdin=documents(1)[0][1], **shared)
+    assert output_of("relabel", *options, "--since", "2020-01-01", **shared).startswith(b"Wrote 1 events")
+    assert output_of("replay", *options, **shared).startswith(b"Wrote 0 events")
+    assert b'"d0"' in output_of("tail", *place, topics.labelled, "--from-beginning", "--count=1", **shared)

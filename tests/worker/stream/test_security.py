@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import admin
 
-from deploy.local_kafka import HOST, LocalKafka, free_ports
+from deploy.local_kafka import HOST, free_ports
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
 from tests.support.commands import complaint_of, output_of, triagem, wait_until
@@ -18,7 +18,7 @@ PASSWORD = "s3cret with spaces"
 
 
 @pytest.fixture(scope="module")
-def secured(java, tmp_path_factory):
+def secured(start_kafka, tmp_path_factory):
     """Listeners for SASL over TLS and for mutual TLS. The plain one, with every right, is for the tests' own use."""
     folder, (sasl_port, mutual_port) = tmp_path_factory.mktemp("tls"), free_ports(2)
     request = f"openssl req -x509 -newkey rsa:2048 -days 2 -addext subjectAltName=IP:{HOST}"
@@ -36,14 +36,15 @@ def secured(java, tmp_path_factory):
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
-            f'{modules}.plain.PlainLoginModule required user_worker="{PASSWORD}" user_reader="{PASSWORD}";'
+            f'{modules}.plain.PlainLoginModule required user_worker="{PASSWORD}" user_reader="{PASSWORD}" '
+            f'user_least="{PASSWORD}";'
         ),
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:worker;User:CN=client",
     }
-    with LocalKafka(settings=settings, listeners={"SASL_SSL": sasl_port, "SSL": mutual_port}) as kafka:
+    with start_kafka(settings, listeners={"SASL_SSL": sasl_port, "SSL": mutual_port}) as kafka:
         operator = admin.AdminClient({"bootstrap.servers": kafka.brokers})
         for mechanism in (admin.ScramMechanism.SCRAM_SHA_256, admin.ScramMechanism.SCRAM_SHA_512):
             account = admin.UserScramCredentialUpsertion(
@@ -61,7 +62,11 @@ def secured(java, tmp_path_factory):
         for created in operator.create_acls(rules).values():
             created.result()
         yield SimpleNamespace(
-            plain=kafka.brokers, sasl=f"{HOST}:{sasl_port}", mutual=f"{HOST}:{mutual_port}", folder=folder
+            operator=operator,
+            plain=kafka.brokers,
+            sasl=f"{HOST}:{sasl_port}",
+            mutual=f"{HOST}:{mutual_port}",
+            folder=folder,
         )
 
 
@@ -117,6 +122,33 @@ def test_every_command_works_behind_a_login(secured, topics, workers, sample_vol
     assert output_of("relabel", *repair, "--since", "2020-01-01", env=environment).startswith(b"Wrote 1 events")
     assert output_of("replay", *repair, env=environment).startswith(b"Wrote 0 events")
     assert PASSWORD not in worker.logs()
+
+
+def allow(secured, operation, kind, name, pattern="LITERAL"):
+    resource = admin.ResourceType[kind], name, admin.ResourcePatternType[pattern]
+    rule = admin.AclBinding(*resource, "User:least", "*", admin.AclOperation[operation], admin.AclPermissionType.ALLOW)
+    secured.operator.create_acls([rule])[rule].result()
+
+
+def test_the_rights_that_the_manual_names_are_enough(secured, topics, workers, sample_volume, setup):
+    environment = login(secured, "kafka-python" if "python" in setup else "confluent", user="least")
+    allow(secured, "READ", "TOPIC", topics.raw)
+    allow(secured, "READ", "GROUP", topics.group)
+    allow(secured, "WRITE", "TOPIC", topics.labelled)
+    allow(secured, "WRITE", "TOPIC", topics.dead)
+    if "exactly" in setup:
+        allow(secured, "WRITE", "TRANSACTIONAL_ID", topics.group, "PREFIXED")
+    topics.send([*documents(3), (None, b"[]")])
+    worker = workers.start(sample_volume, topics, "--brokers", secured.sasl, setup, env=environment)
+    topics.wait_for_commit(4, worker)
+    worker.wait_for(lambda: worker.status("/readyz") == 200 and None not in topics.offsets(absent=None).values())
+
+    allow(secured, "READ", "TOPIC", topics.dead)
+    repair = ["--bundles", sample_volume, *topics.options(with_group=False), "--brokers", secured.sasl]
+    assert output_of("relabel", *repair, "--since", "2020-01-01", env=environment).startswith(b"Wrote 3 events")
+    assert output_of("replay", *repair, env=environment).endswith(b"not_an_object 1.\n")
+    result = triagem("tail", "--topic", topics.raw, "--from-beginning", "--count=4", env=environment)
+    assert (result.returncode, result.stdout.count(b"\n"), result.stderr) == (0, 4, b"")
 
 
 def test_a_wrong_password_is_named_and_not_shown(secured, topics, client_name):

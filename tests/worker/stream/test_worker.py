@@ -7,18 +7,14 @@ import uuid
 
 import orjson
 import psutil
-import pytest
 
 from benchmarks.corpora import read_rows
 from deploy.local_kafka import java
 from schemas.events import DeadLetter, Event
 from tests.support.commands import complaint_of, json_lines, output_of, parse_lines, wait_until
-from tests.support.kafka import PT, Topics, documents, text_headers
+from tests.support.kafka import PT, Topics, documents, hours_ago, text_headers
+from tests.support.proxy import PRODUCE
 from tests.support.volumes import train_sample
-
-EVERY_SETUP = pytest.mark.parametrize(
-    "setup", ["--client=confluent", "--client=kafka-python", "--delivery=exactly-once"]
-)
 
 
 def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sample_volume, topics, client_name):
@@ -29,16 +25,16 @@ def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sam
         (b"empty", b""),
         (b"gone", None),
     ]
-    topics.send(records, partition=1, headers=[("trace", b"t-1")], timestamp=1_790_000_000_000)
+    topics.send(records, partition=1, headers=[("trace", b"t-1")], timestamp=(sent_at := hours_ago(1)))
     worker = workers.start(sample_volume, topics, "--client", client_name)
     topics.wait_for_commit(5, worker)
     worker.stop()
 
     written = {message.key(): message for message in topics.read(topics.labelled)}
     assert set(written) == {b"\xff", b"no-key", b"gone"}
-    assert {(m.timestamp()[1], text_headers(m)["trace"]) for m in written.values()} == {(1_790_000_000_000, "t-1")}
+    assert {text_headers(message)["trace"] for message in written.values()} == {"t-1"}
     event = Event.model_validate_json(written[b"\xff"].value())
-    assert (event.id, event.source.partition, event.source.offset) == ("1", 1, 0)
+    assert (event.id, event.source.partition, event.source.offset, event.source.timestamp) == ("1", 1, 0, sent_at)
     assert (set(event.tasks), event.tasks["topic"].labels[0].name) == ({"sentiment", "topic"}, "sport")
     assert written[b"gone"].value() is None
     assert text_headers(written[b"gone"])["triagem.source.offset"] == "4"
@@ -50,7 +46,6 @@ def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sam
     }
 
 
-@EVERY_SETUP
 def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kafka, setup):
     small = {"max.message.bytes": "5000"}
     topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(labelled=small, dead={"max.message.bytes": "9000"})
@@ -67,11 +62,11 @@ def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kaf
     }
 
 
-@EVERY_SETUP
-def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, kafka, setup):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"message.timestamp.before.max.ms": "1000"})
-    topics.send(documents(20), timestamp=1_790_000_000_000)
-    worker = workers.start(sample_volume, topics, setup)
+def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, kafka, proxy, setup):
+    topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"message.timestamp.before.max.ms": "1"})
+    topics.send(documents(20))
+    proxy.on_request = lambda link, request: time.sleep(0.01) if request.api == PRODUCE else None
+    worker = workers.start(sample_volume, topics, setup, "--brokers", proxy.brokers)
     assert worker.wait(60) == 1
     assert f"triagem: cannot write to {topics.labelled}" in worker.logs()
     assert (topics.committed(), topics.read(topics.dead)) == (0, [])
@@ -94,7 +89,7 @@ def test_a_bundle_published_under_load_takes_over_between_batches(workers, volum
     is_new = [orjson.loads(message.value())["tasks"]["topic"]["model"] in new for message in messages]
     assert is_new == sorted(is_new)
     assert (is_new[0], is_new[-1]) == (False, True)
-    delay = messages[is_new.index(True)].timestamp()[1] / 1000 - published
+    delay = orjson.loads(messages[is_new.index(True)].value())["source"]["timestamp"] / 1000 - published
     print(f"{len(sent):,} records; those sent from {delay:.2f} s after publishing have the new version")
     assert delay < 5
 
@@ -110,8 +105,7 @@ def test_two_corpora_on_one_topic(workers, long_volume, topics, corpora, tmp_pat
     topics.send((row["id"], orjson.dumps({"id": row["id"], "text": row["text"]})) for row in rows)
     worker = workers.start(long_volume, topics, env={"NUMBA_CACHE_DIR": str(tmp_path / "cold")})
     topics.wait_for_commit(len(rows), worker)
-    with open(f"/proc/{worker.pid}/status") as status:  # noqa: PTH123
-        peak = next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
+    peak = worker.peak_bytes()
     print(f"resident: {psutil.Process(worker.pid).memory_info().rss / 1e6:.0f} MB, at most {peak / 1e6:.0f} MB")
     assert peak < 300e6
 

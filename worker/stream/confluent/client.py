@@ -1,6 +1,7 @@
 import logging
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import confluent_kafka
@@ -11,11 +12,12 @@ from confluent_kafka.cimpl import NewTopic
 from schemas.settings import KafkaSettings
 from worker.decoding import MAX_RECORD_BYTES
 from worker.stream import client
-from worker.stream.client import REQUEST_SECONDS, Membership, StreamError
+from worker.stream.client import REQUEST_SECONDS, Membership, StreamError, TransientError
+from worker.stream.confluent.admin import Admin
 from worker.stream.confluent.consumer import Consumer
 from worker.stream.confluent.producer import Producer, Transactions
 from worker.stream.confluent.translation import attempt
-from worker.stream.overrides import overrides
+from worker.stream.overrides import overrides, settings_error
 
 _CONSUMER = {
     "enable.auto.commit": False,
@@ -25,8 +27,7 @@ _CONSUMER = {
     "check.crcs": True,
     # The default, a second, stalls a consumer that empties its queue sooner.
     "fetch.queue.backoff.ms": 10,
-    "queued.max.messages.kbytes": 8 << 10,
-    "fetch.max.bytes": 8 << 20,
+    "queued.max.messages.kbytes": 16 << 10,
 }
 _PROTOCOLS = {
     "classic": {"partition.assignment.strategy": "cooperative-sticky"},
@@ -37,12 +38,12 @@ _PRODUCER = {
     # As Java and kafka-python do, so that a key stays on its partition whoever writes it.
     "partitioner": "murmur2_random",
     "delivery.report.only.error": True,
+    "batch.size": 1_000_000,
     # The topic's own limit decides what is too large.
     "message.max.bytes": 2 * MAX_RECORD_BYTES,
 }
 # A killed worker's open transaction holds up readers of the output for this long.
 _TRANSACTION_MS = 20_000
-_SETTINGS = "use the Kafka settings"
 
 log = logging.getLogger(__name__)
 
@@ -50,16 +51,28 @@ log = logging.getLogger(__name__)
 class KafkaClient:
     def __init__(self, settings: KafkaSettings) -> None:
         self._brokers = settings.brokers
+        self._settings = settings
         self._overrides = overrides(settings)
+
+    @contextmanager
+    def _configuring(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as failure:
+            raise settings_error(self._settings, failure.args[0].str()) from None
 
     def _config(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         # Level 3 keeps errors, and drops the warnings about producer settings on a consumer and the reverse.
         shared = {"bootstrap.servers": self._brokers, "client.id": "triagem", "log_level": 3, "logger": log}
         return {**shared, "socket.nagle.disable": True, "reconnect.backoff.max.ms": 2000, **defaults, **self._overrides}
 
+    def _reading_config(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
+        """message.max.bytes limits what is written, but librdkafka also refuses any fetch limit that is lower."""
+        return self._config(defaults) | {"message.max.bytes": 1000}
+
     def _metadata(self, topic: str | None = None) -> Any:
         errors: list[KafkaError] = []
-        with attempt(_SETTINGS):
+        with self._configuring():
             asker = confluent_kafka.Producer(self._config({"error_cb": errors.append, "log_level": 0}))
         # In short tries, since a refused password or certificate is only told to the callback.
         for _ in range(REQUEST_SECONDS // 2):
@@ -71,7 +84,7 @@ class KafkaClient:
             if any(error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) for error in errors):
                 break
         cause = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN][-1]
-        raise StreamError(f"cannot reach Kafka at {self._brokers}: {cause.str()}")
+        raise TransientError(f"cannot reach Kafka at {self._brokers}: {cause.str()}")
 
     def topics(self) -> Mapping[str, int]:
         return {name: len(topic.partitions) for name, topic in self._metadata().topics.items()}
@@ -92,15 +105,20 @@ class KafkaClient:
             if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise StreamError(f"cannot create the topic {topic}: {failure.args[0].str()}")
 
+    def admin(self, group: str) -> Admin:
+        # Nothing polls it, so whatever it logged would pile up.
+        return Admin(self._reading_config({}) | {"log_level": 0}, group, self._metadata())
+
     def consumer(self, membership: Membership | None = None) -> Consumer:
         # librdkafka wants a group's name even when it will never join one.
         group, protocol, instance = membership or Membership("triagem.reader")
-        identity = {"group.id": group} | ({"group.instance.id": instance} if instance else {})
-        with attempt(_SETTINGS):
-            return Consumer(self._config({**_CONSUMER, **_PROTOCOLS[protocol], **identity}))
+        identity = _PROTOCOLS[protocol] | ({"group.instance.id": instance} if instance else {})
+        config = self._reading_config({**_CONSUMER, "group.id": group})
+        with self._configuring():
+            return Consumer(config, identity | {name: config[name] for name in identity.keys() & config})
 
     def producer(self) -> Producer:
-        with attempt(_SETTINGS):
+        with self._configuring():
             return Producer(self._config({**_PRODUCER, "delivery.timeout.ms": 0}))
 
     def transactions(self, consumer: client.Consumer, group: str) -> Transactions:
@@ -108,5 +126,5 @@ class KafkaClient:
         # The group fences zombies (KIP-447), so the id can be random and replicas need no identity.
         identity = {"transactional.id": f"{group}-{uuid.uuid4()}", "transaction.timeout.ms": _TRANSACTION_MS}
         # Back-to-back transactions are told to try again, and the default pause of 100 ms would set the pace.
-        with attempt(_SETTINGS):
+        with self._configuring():
             return Transactions(self._config({**_PRODUCER, **identity, "retry.backoff.ms": 5}), consumer)

@@ -1,24 +1,18 @@
 import logging
+import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from operator import itemgetter
 from typing import Any
 
 import confluent_kafka
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+import orjson
+from confluent_kafka import OFFSET_STORED, KafkaError, KafkaException, TopicPartition
 
-from worker.records import UNREADABLE_HEADERS, Columns, Record
-from worker.stream.client import (
-    LATEST,
-    REQUEST_SECONDS,
-    START_MARK,
-    Offsets,
-    Partition,
-    StreamError,
-    TransientError,
-    first_offsets,
-)
-from worker.stream.confluent.translation import DENIED, attempt, to_offsets, to_partitions
+from worker.records import Record
+from worker.stream.bookmarks import Bookmark
+from worker.stream.client import LATEST, REQUEST_SECONDS, Bookmarks, Offsets, Partition, StreamError, TransientError
+from worker.stream.confluent.fetch_size import SMALL_FETCH
+from worker.stream.confluent.reader import Reader
+from worker.stream.confluent.translation import DENIED, attempt, to_commits, to_offsets, to_partitions
 
 _STOPS_READING = (
     *DENIED,
@@ -30,6 +24,8 @@ _STOPS_READING = (
     KafkaError._BAD_COMPRESSION,
     KafkaError._NOT_IMPLEMENTED,
 )
+_UNASSIGNED_SECONDS = 0.05
+_STATISTICS_MS = 1000
 
 log = logging.getLogger(__name__)
 
@@ -38,45 +34,91 @@ def _named(partitions: Sequence[TopicPartition]) -> set[Partition]:
     return {(partition.topic, partition.partition) for partition in partitions}
 
 
-def _headers(messages: list[Message]) -> list[Any]:
-    found: list[Any] = []
-    while len(found) < len(messages):
-        try:
-            found.extend(map(Message.headers, messages[len(found) :]))
-        except (SystemError, UnicodeDecodeError):
-            found.append(UNREADABLE_HEADERS)
-    return found
+def _metadata(partition: TopicPartition) -> str | None:
+    try:
+        return partition.metadata
+    except UnicodeDecodeError as error:  # It reads on past the end of what another client has committed.
+        return error.object.decode(errors="replace")
+
+
+def _on_error(error: KafkaError) -> None:
+    if error.fatal() or error.code() in _STOPS_READING:
+        raise StreamError(f"cannot read: {error.str()}")
+    log.warning("Kafka: %s", error.str())
+
+
+def _on_fetch_error(error: KafkaError) -> None:
+    # librdkafka looks for its group's coordinator even if it will never join. Reading needs no right to the group.
+    if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+        _on_error(error)
+
+
+class _CoordinatorContact:
+    """Follows a consumer's statistics, the only place where librdkafka tells of this."""
+
+    def __init__(self) -> None:
+        self.answers = self.takes_heartbeats = False
+
+    def __call__(self, statistics: str) -> None:
+        link = orjson.loads(statistics)["brokers"].get("GroupCoordinator")
+        if link:
+            overdue = link["waitresp_cnt"] and link["rxidle"] > REQUEST_SECONDS * 1e6
+            self.answers = link["state"] == "UP" and not overdue
+            # KIP-848's heartbeats count among the replies, but are not listed by name.
+            others = sum(count for name, count in link["req"].items() if name != "ConsumerGroupHeartbeat")
+            self.takes_heartbeats = link["rx"] - others > 1
 
 
 class Consumer:
-    def __init__(self, config: dict[str, Any]) -> None:
-        self._consumer = confluent_kafka.Consumer(config)
-        self._uncommitted: Offsets = {}
-        self._taken_away: set[Partition] = set()
+    """librdkafka's consumer stands for the worker in its group, with its partitions paused. A `Reader` reads them."""
+
+    def __init__(self, config: dict[str, Any], membership: dict[str, Any]) -> None:
+        self._coordinator = _CoordinatorContact()
+        statistics = {"statistics.interval.ms": _STATISTICS_MS, "stats_cb": self._coordinator}
+        self._consumer = confluent_kafka.Consumer(config | membership | statistics | {"fetch.max.bytes": SMALL_FETCH})
+        self._reader = Reader(config, _on_fetch_error)
+        self._uncommitted: Bookmarks = {}
+        self._assigned: set[Partition] = set()
         self._member: str | None = None
-        self._busy = False
+        self._subscribed = self._needs_pause = False
 
     def subscribe(self, topics: Sequence[str]) -> None:
         self._consumer.subscribe(list(topics), self._on_assign, self._on_revoke, self._on_lost)
+        self._subscribed = True
 
     def _on_assign(self, _: object, partitions: list[TopicPartition]) -> None:
-        self._member = self._consumer.memberid()
+        self._member, self._coordinator.answers = self._consumer.memberid(), True
         if partitions:
+            self._assigned |= _named(partitions)
+            self._reader.read_from(self._reader.offsets | dict.fromkeys(_named(partitions), OFFSET_STORED))
+            self._needs_pause = True
             log.info("Assigned %s", sorted(_named(partitions)))
 
     def _on_revoke(self, _: object, partitions: list[TopicPartition]) -> None:
         self.commit({})
-        self._forget(partitions)
+        self._forget(_named(partitions))
         log.info("Handed over %s", sorted(_named(partitions)))
 
     def _on_lost(self, _: object, partitions: list[TopicPartition]) -> None:
         # They may have a new owner already, whose offsets a commit would overwrite.
-        self._forget(partitions)
+        self._forget(_named(partitions))
         log.warning("Lost %s: the group went on without this worker", sorted(_named(partitions)))
 
-    def _forget(self, partitions: list[TopicPartition]) -> None:
-        self._taken_away |= _named(partitions)
-        self._uncommitted = {p: offset for p, offset in self._uncommitted.items() if p not in self._taken_away}
+    def _forget(self, partitions: set[Partition]) -> None:
+        self._reader.read_from(self._reader.without(partitions))
+        self._uncommitted = {p: bookmark for p, bookmark in self._uncommitted.items() if p not in partitions}
+
+    def assignment(self) -> set[Partition]:
+        return set(self._reader.offsets)
+
+    def newly_assigned(self) -> set[Partition]:
+        assigned, self._assigned = self._assigned, set()
+        return assigned
+
+    def is_member(self) -> bool:
+        joined = self._member and self._consumer.memberid() == self._member
+        # Under KIP-848, a member that is given no partition is told nothing. Its heartbeats have to do.
+        return self._coordinator.answers and bool(joined or self._coordinator.takes_heartbeats)
 
     def membership(self) -> Any:
         """What lets the broker fence a transaction of this worker once the group has gone on without it."""
@@ -87,84 +129,68 @@ class Consumer:
         return metadata
 
     def assign(self, offsets: Offsets) -> None:
-        self._consumer.assign(to_partitions(offsets))
+        self._reader.read_from(dict(offsets))
 
     def seek(self, offsets: Offsets) -> None:
-        owned = _named(self._consumer.assignment())
-        with attempt("go back"):
-            for partition in to_partitions({p: offset for p, offset in offsets.items() if p in owned}):
-                self._consumer.seek(partition)
+        self._reader.read_from({p: offsets.get(p, offset) for p, offset in self._reader.offsets.items()})
 
     def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
-        self._taken_away.clear()
-        # consume(n) waits out its whole timeout unless n records come, so an idle consumer waits for one.
+        # Rebalances run first, so no record is handed over whose partition has gone meanwhile.
+        deadline = time.monotonic() + timeout
+        self._serve_group(0)
+        while not self._reader.offsets:
+            if time.monotonic() > deadline:
+                return []
+            self._serve_group(_UNASSIGNED_SECONDS)
+        return self._reader.poll(limit, timeout, linger)
+
+    def _serve_group(self, timeout: float) -> None:
+        if not self._subscribed:
+            time.sleep(timeout)
+            return
         with attempt("read"):
-            found: list[Any] = self._consumer.consume(*((limit, linger) if self._busy else (1, timeout)))
-            if found and not self._busy and limit > 1:
-                found += self._consumer.consume(limit - 1, 0)
-        self._busy = bool(found)
-        if any(map(Message.error, found)):
-            for error in filter(None, map(Message.error, found)):
-                self._on_error(error)
-            found = [message for message in found if not message.error()]
-        fields = (
-            list(map(get, found))
-            for get in (Message.topic, Message.partition, Message.offset, Message.value, Message.key)
-        )
-        records = Columns(Record, *fields, _headers(found), list(map(itemgetter(1), map(Message.timestamp, found))))
-        return self._still_ours(records) if self._taken_away else records
+            events = self._consumer.consume(100, timeout)
+            if self._needs_pause:
+                self._consumer.pause(self._consumer.assignment())
+                self._needs_pause = False
+        for event in events:  # Any record among them was fetched before the pause, and the reader has it too.
+            if error := event.error():
+                _on_error(error)
 
-    def _still_ours(self, records: Sequence[Record]) -> list[Record]:
-        """A rebalance ran inside the poll. A partition that left and came back starts over, with nothing skipped."""
-        dropped = first_offsets([record for record in records if record[:2] in self._taken_away])
-        if returned := _named(self._consumer.assignment()) & set(dropped):
-            self.seek({partition: dropped[partition] for partition in returned} | self.committed(returned))
-        return [record for record in records if record[:2] not in dropped]
-
-    def _on_error(self, error: KafkaError) -> None:
-        if error.fatal() or error.code() in _STOPS_READING:
-            raise StreamError(f"cannot read: {error.str()}")
-        log.warning("Kafka: %s", error.str())
-
-    def commit(self, offsets: Offsets) -> bool:
-        self._uncommitted |= offsets
+    def commit(self, bookmarks: Bookmarks) -> bool:
+        self._uncommitted |= bookmarks
         if self._uncommitted:
-            self._uncommitted = self._try_commit(to_partitions(self._uncommitted))
+            self._uncommitted = self._try_commit(self._uncommitted)
         return not self._uncommitted
 
-    def mark_start(self, offsets: Offsets) -> bool:
-        return not self._try_commit([TopicPartition(*p, offset, START_MARK) for p, offset in offsets.items()])
+    def mark_start(self, bookmarks: Bookmarks) -> bool:
+        return not self._try_commit(bookmarks)
 
-    def _try_commit(self, partitions: list[TopicPartition]) -> Offsets:
+    def _try_commit(self, bookmarks: Bookmarks) -> Bookmarks:
         """Returns what was not committed."""
         try:
-            results = self._consumer.commit(offsets=partitions, asynchronous=False)
+            results = self._consumer.commit(offsets=to_commits(bookmarks), asynchronous=False)
         except KafkaException as failure:
             if failure.args[0].code() in DENIED:
                 raise StreamError(f"cannot commit offsets: {failure.args[0].str()}") from None
             log.info("A commit has to wait: %s", failure.args[0].str())
-            return to_offsets(partitions)
-        return to_offsets([result for result in results if result.error])
+            return bookmarks
+        return {partition: bookmarks[partition] for partition in _named([found for found in results if found.error])}
 
-    def committed(self, partitions: Collection[Partition], with_start_marks: bool = True) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
+        if not partitions:
+            return {}
         with attempt("read the group's offsets"):
             found = self._consumer.committed([TopicPartition(*p) for p in partitions], REQUEST_SECONDS)
             if errors := [partition.error for partition in found if partition.error]:
                 raise KafkaException(errors[0])
-        return to_offsets([partition for partition in found if with_start_marks or partition.metadata != START_MARK])
+        return {(p.topic, p.partition): Bookmark.stored(p.offset, _metadata(p)) for p in found if p.offset >= 0}
 
     def positions(self) -> Offsets:
-        return to_offsets(self._consumer.position(self._consumer.assignment()))
+        return self._reader.positions()
 
     def lags(self) -> Offsets:
-        lags = {}
-        with suppress(KafkaException):  # Whatever matters will come up in the next poll.
-            for found in self._consumer.position(self._consumer.assignment()):
-                _, end = self._consumer.get_watermark_offsets(found, cached=True)
-                # A partition has no position until it gives a record. If none has any to give, it is at its end.
-                if end >= 0 and (found.offset >= 0 or not self._busy):
-                    lags[found.topic, found.partition] = max(end - found.offset, 0) if found.offset >= 0 else 0
-        return lags
+        return self._reader.lags()
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
         with attempt("look up offsets"):
@@ -178,3 +204,4 @@ class Consumer:
 
     def close(self) -> None:
         self._consumer.close()
+        self._reader.close()

@@ -10,9 +10,10 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from worker.records import Message, columns
-from worker.stream.client import REQUEST_SECONDS, Offsets, TransientError
+from worker.stream.client import REQUEST_SECONDS, Bookmarks, TransientError
 from worker.stream.confluent.consumer import Consumer
-from worker.stream.confluent.translation import attempt, failure_to, to_partitions
+from worker.stream.confluent.translation import attempt, failure_to, to_commits
+from worker.stream.sizes import SizeLimits
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
@@ -44,9 +45,21 @@ class Producer:
     def __init__(self, config: dict[str, Any]) -> None:
         self._failures: list[tuple[KafkaError, Any]] = []
         self._config = {**config, "on_delivery": lambda *failure: self._failures.append(failure)}
+        codec = config.get("compression.type", config.get("compression.codec", "none"))
+        self.limits = SizeLimits(int(config["batch.size"]), compressed=codec != "none")
+        self._open()
+
+    def _open(self) -> None:
+        self._config["batch.size"] = self.limits.batch_bytes
         self._producer = confluent_kafka.Producer(self._config)
 
     def send(self, messages: Sequence[Message]) -> list[int]:
+        too_large = self.limits.send(messages, self._send)
+        if self._config["batch.size"] != self.limits.batch_bytes:
+            self._open()
+        return too_large
+
+    def _send(self, messages: Sequence[Message]) -> list[int]:
         self._failures.clear()
         too_large = self._enqueue(messages)
         started = time.monotonic()
@@ -67,14 +80,14 @@ class Producer:
         """Returns the positions of those that are too large. No Python runs for a message that is taken."""
         too_large: list[int] = []
         done: list[None] = []
-        topics, values, keys, headers, timestamps = columns(messages, Message)
-        if min(timestamps, default=0) < 0:
-            timestamps = [max(timestamp, 0) for timestamp in timestamps]
+        topics, values, keys, headers = columns(messages, Message)
+        # Between the key and the headers: any partition, no callbacks, and the time of writing.
+        defaults = repeat(-1), repeat(None), repeat(None), repeat(0)
         while len(done) < len(topics):
-            own = [islice(column, len(done), None) for column in (topics, values, keys, timestamps, headers)]
+            *contents, left_headers = (islice(column, len(done), None) for column in (topics, values, keys, headers))
             try:
-                # By position, which is far quicker: between the key and the timestamp are the partition and callbacks.
-                done.extend(map(self._producer.produce, *own[:3], repeat(-1), repeat(None), repeat(None), *own[3:]))
+                # By position, which is far quicker.
+                done.extend(map(self._producer.produce, *contents, *defaults, left_headers))
             except BufferError:
                 self._producer.poll(0.01)
             except KafkaException as failure:
@@ -89,32 +102,58 @@ class Producer:
         self._producer.purge(blocking=False)
 
 
+class _ConnectionLog:
+    """Stands in for librdkafka's logger, the only place where it tells of broken connections and late replies."""
+
+    def __init__(self) -> None:
+        self.broken = False
+
+    def log(self, level: int, template: str, facility: str, client: str, message: str) -> None:
+        # One that was never made has carried no request.
+        self.broken |= facility in ("FAIL", "REQTMOUT") and "in state CONNECT" not in message
+        if level >= logging.ERROR:
+            log.log(level, template, facility, client, message)
+
+
 class Transactions(Producer):
+    """A producer's transactions share its epoch, so the broker cannot tell which one a request belongs to (KIP-890).
+
+    A request that timed out, or whose connection broke, may still arrive, and would then end the next transaction half
+    way. So the next one begins under a new epoch, and the broker refuses whatever comes from the old.
+    """
+
     def __init__(self, config: dict[str, Any], consumer: Consumer) -> None:
-        super().__init__(config)
+        self._connections = _ConnectionLog()
+        super().__init__(config | {"logger": self._connections, "log_level": 6, "log.connection.close": True})
         self._consumer = consumer
 
     def settle(self) -> None:
         # A successor with the same id makes the broker finish the open transaction, one way or the other. Aborting
         # would keep the gap that a refused batch leaves in the sequence numbers, and fail the next transaction too.
         self.close()
-        self._producer = confluent_kafka.Producer(self._config)
+        self._open()
+        self._connections.broken = False
         with attempt("start transactions"):
             self._producer.init_transactions(REQUEST_SECONDS)
 
-    def send_and_commit(self, messages: Sequence[Message], offsets: Offsets) -> bool:
+    def send_and_commit(self, messages: Sequence[Message], bookmarks: Bookmarks) -> bool:
         with attempt("commit a transaction"):
+            self._producer.poll(0)  # It hands its log over only when asked.
+            if self._connections.broken:
+                log.info("A request to Kafka may be astray, so transactions go on under a new epoch")
+                self.settle()
             self._producer.begin_transaction()
             if not self._fits(messages):
+                self.limits.learn(messages)
                 self.settle()
                 return False
-            _in_time(self._producer.send_offsets_to_transaction, to_partitions(offsets), self._consumer.membership())
+            _in_time(self._producer.send_offsets_to_transaction, to_commits(bookmarks), self._consumer.membership())
             self._producer.commit_transaction(REQUEST_SECONDS)
         return True
 
     def _fits(self, messages: Sequence[Message]) -> bool:
         try:
-            return not self.send(messages)
+            return not self._send(messages)
         except TransientError:
             # A refusal purges the transaction, and the reports then tell only of that. Any call on it tells the cause.
             try:

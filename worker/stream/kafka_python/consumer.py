@@ -8,15 +8,20 @@ import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from worker.records import Columns, Record
+from worker.stream.bookmarks import Bookmark
 from worker.stream.client import (
     EARLIEST,
     LATEST,
-    START_MARK,
+    POLL_BYTES,
+    Bookmarks,
     Offsets,
     Partition,
     StreamError,
 )
 from worker.stream.kafka_python.translation import REQUEST_MS, attempt
+
+# It unpacks records as they are taken, so taking a few at a time bounds memory.
+_RECORDS_AT_ONCE = 64
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +29,12 @@ log = logging.getLogger(__name__)
 class _Listener(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on the client's I/O thread, where committing is not allowed."""
 
-    def __init__(self, uncommitted: Offsets) -> None:
+    def __init__(self, uncommitted: Bookmarks, assigned: list[Partition]) -> None:
+        self._assigned = assigned
         self._uncommitted = uncommitted
 
     def on_partitions_assigned(self, assigned: Collection[Partition]) -> None:
+        self._assigned.extend((topic, number) for topic, number in assigned)
         log.info("Assigned %s", sorted(map(tuple, assigned)))
 
     def on_partitions_revoked(self, revoked: Collection[Partition]) -> None:
@@ -46,12 +53,24 @@ class _Listener(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 class Consumer:
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
-        self._uncommitted: Offsets = {}
+        self._uncommitted: Bookmarks = {}
+        self._assigned: list[Partition] = []
+        self._failure: Exception | None = None
 
     def subscribe(self, topics: Sequence[str]) -> None:
         # From here on an outage raises nothing, and only the library's own log tells of it.
         logging.getLogger("kafka").setLevel(logging.ERROR)
-        self._consumer.subscribe(list(topics), listener=_Listener(self._uncommitted))
+        self._consumer.subscribe(list(topics), listener=_Listener(self._uncommitted, self._assigned))
+
+    def is_member(self) -> bool:
+        coordinator = self._consumer._coordinator
+        return bool(coordinator.stable()) and coordinator.coordinator_id is not None
+
+    def assignment(self) -> set[Partition]:
+        return set(map(tuple, self._consumer.assignment()))
+
+    def newly_assigned(self) -> set[Partition]:
+        return {self._assigned.pop() for _ in range(len(self._assigned))}
 
     def assign(self, offsets: Offsets) -> None:
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
@@ -61,18 +80,18 @@ class Consumer:
         for partition in self._consumer.assignment() & set(offsets):
             self._consumer.seek(TopicPartition(*partition), offsets[partition])
 
+    def _states(self) -> dict[Partition, Any]:
+        """Its own position() may wait on the network."""
+        states: dict[Partition, Any] = self._consumer._subscription.assignment.copy()
+        return states
+
     def positions(self) -> Offsets:
-        with attempt("tell the position"):
-            return {
-                partition: self._consumer.position(partition, REQUEST_MS) for partition in self._consumer.assignment()
-            }
+        return {p: position.offset for p, state in self._states().items() if (position := state.position)}
 
     def lags(self) -> Offsets:
-        # Its own position() may wait on the network.
-        states = self._consumer._subscription.assignment.copy()
         return {
             partition: max(state.highwater - position.offset, 0)
-            for partition, state in states.items()
+            for partition, state in self._states().items()
             if (position := state.position) and state.highwater is not None
         }
 
@@ -80,7 +99,7 @@ class Consumer:
         # It hands over whole fetches, which fill by themselves while the previous batch is handled: no need to linger.
         try:
             self._finish_joining()
-            found = self._consumer.poll(timeout_ms=timeout * 1000, max_records=limit)
+            messages = self._take(limit, timeout)
         except errors.CorruptRecordError as failure:
             advice = "if a header's name is not UTF-8, --client confluent can get past it"
             raise StreamError(f"cannot read: {failure} ({advice})") from None
@@ -89,8 +108,28 @@ class Consumer:
                 raise StreamError(f"cannot read: {failure}") from None
             log.warning("Kafka: %s", failure)
             return []
-        messages = list(chain.from_iterable(found.values()))
         return Columns(Record, *(list(map(attrgetter(name), messages)) for name in Record._fields))
+
+    def _take(self, limit: int, timeout: float) -> list[Any]:
+        if failure := self._failure:
+            self._failure = None
+            raise failure
+        found = self._consumer.poll(timeout_ms=timeout * 1000, max_records=min(limit, _RECORDS_AT_ONCE))
+        messages, size, more, fetcher = [], 0, True, self._consumer._fetcher
+        while taken := list(chain.from_iterable(found.values())):
+            messages += taken
+            size += sum(map(attrgetter("serialized_value_size"), taken))
+            if len(taken) < _RECORDS_AT_ONCE or len(messages) == limit or size > POLL_BYTES:
+                break
+            try:
+                # Not another poll, in which a rebalance could take these records' partitions away.
+                found, more = fetcher.fetched_records(min(limit - len(messages), _RECORDS_AT_ONCE))
+            except errors.KafkaError as error:  # Its position is already past what it has handed over.
+                self._failure = error
+                break
+        if not more:  # The next fetch fills while these are labelled.
+            fetcher.send_fetches()
+        return messages
 
     def _finish_joining(self) -> None:
         """kafka-python 3.0 drops a join that completes between two polls, and may then never read again."""
@@ -99,17 +138,19 @@ class Consumer:
             coordinator.request_rejoin()
             coordinator.ensure_active_group(timeout_ms=REQUEST_MS / 2)
 
-    def commit(self, offsets: Offsets) -> bool:
-        self._uncommitted.update(offsets)
-        if self._uncommitted and self._try_commit(self._uncommitted.copy(), ""):
+    def commit(self, bookmarks: Bookmarks) -> bool:
+        self._uncommitted.update(bookmarks)
+        if self._uncommitted and self._try_commit(self._uncommitted.copy()):
             self._uncommitted.clear()
         return not self._uncommitted
 
-    def mark_start(self, offsets: Offsets) -> bool:
-        return self._try_commit(offsets, START_MARK)
+    def mark_start(self, bookmarks: Bookmarks) -> bool:
+        return self._try_commit(bookmarks)
 
-    def _try_commit(self, offsets: Offsets, mark: str) -> bool:
-        wanted = {TopicPartition(*p): OffsetAndMetadata(offset, mark, -1) for p, offset in offsets.items()}
+    def _try_commit(self, bookmarks: Bookmarks) -> bool:
+        wanted = {
+            TopicPartition(*p): OffsetAndMetadata(mark.offset, mark.metadata, -1) for p, mark in bookmarks.items()
+        }
         try:
             self._consumer.commit(wanted, timeout_ms=REQUEST_MS)
         except errors.AuthorizationError as failure:
@@ -119,10 +160,10 @@ class Consumer:
             return False
         return True
 
-    def committed(self, partitions: Collection[Partition], with_start_marks: bool = True) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
         with attempt("read the group's offsets"):
             found = {p: self._consumer.committed(TopicPartition(*p), True, REQUEST_MS) for p in partitions}
-        return {p: own.offset for p, own in found.items() if own and (with_start_marks or own.metadata != START_MARK)}
+        return {p: Bookmark.stored(stored.offset, stored.metadata) for p, stored in found.items() if stored}
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
         named = [TopicPartition(*partition) for partition in partitions]
