@@ -12,6 +12,7 @@ from benchmarks.bench import LOOPS, WORKERS, Bench
 from benchmarks.commands import commands, training
 from benchmarks.corpora import options
 from benchmarks.harness import machine
+from benchmarks.memory import memory
 from benchmarks.start_up import start_up
 from benchmarks.trickle import swap, trickle
 from benchmarks.workloads import WORKLOADS
@@ -21,6 +22,7 @@ from deploy.local_kafka import LocalKafka
 def main() -> None:
     parts: dict[str, Callable[[Bench], None]] = {
         "backlog": lambda bench: backlog(bench, chosen.workload, chosen.contender),
+        "memory": memory,
         "trickle": trickle,
         "swap": swap,
         "start-up": start_up,

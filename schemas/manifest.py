@@ -121,7 +121,8 @@ class ModelManifest(ModelSettings, Manifest):
     validation: Scores
     holdout: Scores | None = None
     borrowed_from: LanguageCode | None = Field(None, description="The language of its training rows, if another.")
-    refusal: str | None = Field(None, description="Why training did not make it live, though asked to.")
+    refusal: str | None = Field(None, description="Why it goes live only by force.")
+    not_validated: str | None = Field(None, description="Why its validation scores show nothing, if they do not.")
     settings_checksum: str | None = Field(None, description="So that labels and thresholds cannot change unseen.")
 
     def sealed(self) -> "ModelManifest":

@@ -21,7 +21,7 @@ from trainer.data.splits import Split, cut
 from trainer.finishing import all_arrays
 from trainer.progress import Progress
 from trainer.recipes.baselines import Baseline
-from trainer.recipes.catalogue import Choice, chosen_recipes, parameter_name, require_known
+from trainer.recipes.catalogue import Choice, chosen_recipes, parameter_name, require_known, teacher_of
 from trainer.recipes.choosing import settled
 from trainer.scoring import ClassScores, best_guesses, class_scores, merit, roc_aucs, score
 from worker.models.heads import build_head
@@ -59,7 +59,8 @@ class _Run(NamedTuple):
 
 def compare(data: Sequence[Path], settings: ComparisonSettings, progress: Progress) -> list[Result]:
     recipes, results = _contenders(settings), []
-    for corpus in prepare(data, settings, lambda: borrow_detector(settings.bundles), progress):
+    has_teacher = bool(teacher_of(recipes.values()))
+    for corpus in prepare(data, settings, lambda: borrow_detector(settings.bundles), progress, has_teacher):
         seeds = [(settings.seed + repeat) % 2**32 for repeat in range(settings.repeats)]
         folds = [(split, seed) for seed in seeds for split in cut(corpus, settings.folds, seed)]
         language = "+".join(corpus.lexicon.languages)

@@ -15,16 +15,16 @@ from trainer.data.corpus import Corpus
 from trainer.data.leaks import suspicious_words
 from trainer.data.preparing import prepare, prepare_holdout
 from trainer.finishing import Finished, Judged
-from trainer.gate import objection
+from trainer.gate import no_better_than_guessing, not_validated, objection
 from trainer.progress import Progress, some
 from trainer.publishing import promote
 from trainer.recipes.auto import Auto
 from trainer.recipes.baselines import Baseline
-from trainer.recipes.catalogue import chosen_recipes
+from trainer.recipes.catalogue import chosen_recipes, teacher_of
 from trainer.recipes.choosing import choose
 from trainer.recipes.recipe import Recipe
 from trainer.validation import Attempt
-from worker.bundles.volume import MANIFEST_FILE, BundleError, Volume, read_stored
+from worker.bundles.volume import MANIFEST_FILE, Volume, read_stored
 from worker.models.language import DEFAULT_LANGUAGES
 
 
@@ -53,7 +53,8 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
         raise TriagemError(f"{recipe.name} is too slow to serve, so it runs only in `triagem compare`")
     volume = Volume(settings.bundles)
     detector = cache(lambda: ensure_detector(volume))
-    corpora = prepare(data, settings, detector, progress)
+    teacher = teacher_of([recipe])
+    corpora = prepare(data, settings, detector, progress, has_teacher=bool(teacher))
     holdouts: Sequence[Corpus | None] = [None] * len(corpora)
     if settings.holdout:
         holdouts = prepare_holdout(settings.holdout, corpora, settings, detector(), progress.note)
@@ -64,16 +65,16 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
     ]
     pointer = volume.pointer_if_any(settings.task)
     live = volume.bundles(settings.task, pointer.live) if pointer else {}
-    if isinstance(recipe, Auto) and recipe.fixed.teacher:
-        candidates += _borrow(corpora, recipe.fixed.teacher, live, settings, progress)
+    if teacher:
+        candidates += _borrow(corpora, teacher, live, settings, progress)
 
     progress.begin("Storing")
-    gated = live if settings.promote and not settings.force else {}
     trained = []
     for own in candidates:
         facts = {"task": settings.task, "language": own.language, "seed": settings.seed}
         facts |= {"holdout": own.holdout and own.holdout.scores, "borrowed_from": own.borrowed_from}
-        facts |= {"refusal": _refusal(own, gated[own.language], progress) if own.language in gated else None}
+        facts |= {"refusal": None if settings.force else _refusal(own, live.get(own.language), settings, progress)}
+        facts |= {"not_validated": not_validated(own.finished)}
         trained.append(Trained(*store_model(volume, own.finished, facts), own.attempts))
     if settings.promote and not any(result.manifest.refusal for result in trained):
         promote(volume, settings.task, {result.manifest.language: result.manifest.version for result in trained})
@@ -113,9 +114,9 @@ def _borrow(
         yield _Candidate(language, finished, [attempt], borrowed_from=source)
 
 
-def _refusal(candidate: _Candidate, live: Path, progress: Progress) -> str | None:
-    try:
-        return objection(candidate.finished, candidate.holdout, live)
-    except BundleError as error:
-        progress.note(f"The live model cannot be compared with, so the new one replaces it: {error}")
-        return None
+def _refusal(candidate: _Candidate, live: Path | None, settings: TrainingSettings, progress: Progress) -> str | None:
+    reason = objection(candidate.finished, candidate.holdout, live) if live else None
+    if reason and not settings.promote:  # Whoever promotes it by hand may have seen more, in a shadow.
+        progress.note(f"{candidate.language}: warning: the gate would refuse it: {reason}.")
+        reason = None
+    return reason or no_better_than_guessing(candidate.finished)

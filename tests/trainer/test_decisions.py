@@ -171,7 +171,10 @@ def test_a_teacher_carries_labels_to_the_other_language(train, empty_volume, sma
     assert (list(manifests), "pt keeps its live model" in notes) == (["en"], True)
 
 
-def test_with_a_teacher_one_taxonomy_serves_both_languages(train, empty_volume, small_teacher):
+@pytest.mark.parametrize("by_set", [False, True], ids=["--teacher", "--set"])
+def test_with_a_teacher_one_taxonomy_serves_both_languages(train, empty_volume, small_teacher, by_set):
+    if by_set:
+        small_teacher["set"]["teacher"] = small_teacher.pop("teacher")
     manifests, _ = train([row for row in PT_ROWS if row["label"] != "sport"] + EN_ROWS, **small_teacher)
     assert manifests["pt"].labels == manifests["en"].labels
     assert LiveBundles(empty_volume).classifier.classify([PT]).answers["topic"].best_guesses() == ["sport"]

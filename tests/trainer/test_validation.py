@@ -10,7 +10,6 @@ from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer.comparison import paired_p_value
 from trainer.data.splits import cut
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import Volume
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
 
@@ -117,38 +116,6 @@ def test_files_that_each_number_their_rows_replace_nothing(train):
     manifests, notes = train(first, later=second)
     assert sum(manifests["pt"].label_counts) == len(PT_ROWS)
     assert "its ids replace nothing" in notes
-
-
-def mislabelled(rows):
-    return [row | {"label": other["label"]} for row, other in zip(rows, rows[1:] + rows[:1], strict=True)]
-
-
-@pytest.mark.parametrize(
-    ("rows", "reason"),
-    [
-        ([row for row in SHUFFLED[:300] if row["label"] != "sport"], "lacks labels that the live model has: 'sport'"),
-        (SHUFFLED[300:325], "25 examples to the live model's 300"),
-        (mislabelled(SHUFFLED[:300]), "it validates at"),
-        (mislabelled(SHUFFLED[:300]) + SHUFFLED[300:], "on 150 rows that the live model never saw"),
-    ],
-    ids=["drops a label", "corrections alone", "same rows", "new rows"],
-)
-def test_a_worse_model_is_stored_and_goes_live_only_by_force(train, empty_volume, rows, reason):
-    live = train(SHUFFLED[:300])[0]["pt"]
-    refused = train(rows + EN_ROWS[::5])[0]["pt"]
-    assert reason in refused.refusal
-    assert Volume(empty_volume).pointer("topic").live == {"pt": live.version}
-    assert Volume(empty_volume).bundle("topic", "pt", refused.version).is_dir()
-    forced = train(rows, force=True)[0]["pt"]
-    assert Volume(empty_volume).pointer("topic").live == {"pt": forced.version}
-
-
-def test_the_gate_goes_by_a_holdout_file_and_lets_a_better_model_through(train, save):
-    holdout = save(SHUFFLED[330:], "held.jsonl")
-    train(SHUFFLED[:150])
-    assert train(SHUFFLED[:330], holdout=holdout)[0]["pt"].refusal is None
-    assert "on 120 held-out rows" in train(mislabelled(SHUFFLED[:330]), holdout=holdout)[0]["pt"].refusal
-    assert train(SHUFFLED)[0]["pt"].refusal is None
 
 
 def test_the_paired_test_allows_for_shared_training_rows():

@@ -27,7 +27,11 @@ _MULTI_LABEL_SHARE = 0.02
 
 
 def prepare(
-    data: Sequence[Path], settings: LearningSettings, detector: Callable[[], LanguageDetector], progress: Progress
+    data: Sequence[Path],
+    settings: LearningSettings,
+    detector: Callable[[], LanguageDetector],
+    progress: Progress,
+    has_teacher: bool = False,
 ) -> list[Corpus]:
     stopwords, note = stopword_lists(settings.stopwords), progress.note
     if settings.language not in (None, *stopwords):
@@ -50,7 +54,7 @@ def prepare(
         rows[code] = own[still_current(source, own, prints[own], note)]
     return [
         build_corpus(source, lexicon_for(codes, stopwords, [examples.texts[at] for at in own]), own, prints[own], note)
-        for codes, own in _taxonomies(examples, rows, bool(settings.teacher), note).items()
+        for codes, own in _taxonomies(examples, rows, has_teacher, note).items()
     ]
 
 

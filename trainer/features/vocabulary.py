@@ -24,9 +24,13 @@ from worker.models.terms import Terms
 from worker.text.alphabet import FIRST_WORD_HASH, LETTER_BITS
 from worker.text.tokens import Tokens, tokenize
 
-# These bound a table's memory in the worker to about 30 MB, whatever the corpus.
+# These bound a table's memory in the worker to about 30 MB, up to 1,400 classes. Each class needs a few terms.
 _MAX_TERMS = 300_000
 _MAX_WEIGHTS = 6_000_000
+_LEAST_TERMS_A_CLASS = 3
+# With less room for each class, the commonest terms would crowd out those that tell it from the others.
+_AMPLE_TERMS_A_CLASS = 100
+_DISTINCTIVE_SHARE = 0.5
 _CANDIDATES_PER_TERM = 5
 # Candidates are drawn from this much text, and the rest is read a piece at a time.
 _SAMPLED_TOKENS, _PIECE_TOKENS, _PIECE_DOCUMENTS = 8_000_000, 1_000_000, 4096
@@ -123,10 +127,12 @@ def fit_vocabulary(
     )
     sample = corpus.documents[:: corpus.lengths.sum() // _SAMPLED_TOKENS + 1]
     arrays = Arrays(_stems(lexicon, Terms.without([], 1).of(tokens, sample).hashes) if text.stem else {})
-    terms, limit = build_terms(settings, arrays), text.max_terms or min(_MAX_TERMS, _MAX_WEIGHTS // len(corpus.labels))
+    terms, classes = build_terms(settings, arrays), len(corpus.labels)
+    limit = text.max_terms or min(_MAX_TERMS, max(_MAX_WEIGHTS // classes, _LEAST_TERMS_A_CLASS * classes))
+    crowded = limit < _AMPLE_TERMS_A_CLASS * classes
 
     candidates, occurrences = np.unique(terms.of(tokens, sample).hashes, return_counts=True)
-    candidates = candidates[_commonest(occurrences, _CANDIDATES_PER_TERM * limit)]
+    candidates = candidates[_commonest(occurrences, _CANDIDATES_PER_TERM * (_MAX_TERMS if crowded else limit))]
     counter = Vectorizer(terms, candidates, np.ones(len(candidates), np.float32))
     counts = np.zeros(len(candidates), np.int64)
     for bags in _bags(counter, corpus):
@@ -138,7 +144,10 @@ def fit_vocabulary(
 
     others = _each_alone(terms, lexicon.general.hashes[: None if general else 0]).hashes
     others = others[np.sort(np.unique(others, return_index=True)[1])]
-    kept = _commonest(counts, limit - min(len(others), limit // 4))
+    if crowded and len(candidates) > limit:
+        kept = _distinctive(Vectorizer(terms, candidates, np.ones(len(candidates), np.float32)), corpus, counts, limit)
+    else:
+        kept = _commonest(counts, limit - min(len(others), limit // 4))
     others = others[~np.isin(others, candidates[kept])][: limit - len(kept)]
     vocabulary, frequencies = np.append(candidates[kept], others), np.pad(counts[kept], (0, len(others)))
     if text.stem:
@@ -165,6 +174,23 @@ def _commonest(counts: NDArray[np.integer], limit: int) -> Positions:
     if len(order) <= limit:
         return order
     return order[: np.count_nonzero(counts > counts[order[limit]]) or limit]
+
+
+def _distinctive(counter: Vectorizer, corpus: Corpus, counts: Positions, limit: int) -> Positions:
+    """The classes take turns to name their best term: one in many of their rows and few others. Common ones fill up."""
+    present = _matrix(counter, corpus)
+    present.data[:] = 1
+    inside = (corpus.memberships.T.astype(np.float32) @ present).tocsr().tocoo()
+    # Precision times recall, within a class.
+    best_first = np.lexsort((-((inside.data - _DISCOUNT) ** 2) / counts[inside.col], inside.row))
+    turns = np.arange(inside.nnz) - np.searchsorted(inside.row, inside.row)
+    named = inside.col[best_first][np.argsort(turns, kind="stable")]
+    chosen = named[np.sort(np.unique(named, return_index=True)[1])][: int(limit * _DISTINCTIVE_SHARE)]
+    commonest = _commonest(counts, len(counts))
+    is_kept = np.isin(commonest, chosen)
+    is_kept[np.flatnonzero(~is_kept)[: limit - len(chosen)]] = True
+    kept: Positions = commonest[is_kept]
+    return kept
 
 
 def telling_terms(vocabulary: Vocabulary, lexicon: Lexicon) -> NDArray[np.bool_]:

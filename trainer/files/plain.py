@@ -15,7 +15,9 @@ _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 
 def read_text_lines(lines: Iterable[str]) -> Rows:
     for number, line in enumerate(lines, 1):
-        if line.strip():
+        if len(line) > MAX_RECORD_BYTES:  # It was cut short, and trimming must not bring it under the limit.
+            yield number, {"text": line}
+        elif line.strip():
             labels = FASTTEXT_LABEL.findall(line) if "__label__" in line else []
             yield (
                 number,
@@ -31,7 +33,9 @@ def read_folder(folder: Path, encoding: str | None) -> Rows:
         with open_bytes(folder / name) as stream:
             content = stream.read(MAX_RECORD_BYTES + 1)
         try:
-            text = content.decode(encoding or encoding_of(content))
+            # One that was cut short will be refused for its size, and may end inside a character.
+            errors = "replace" if len(content) > MAX_RECORD_BYTES else "strict"
+            text = content.decode(encoding or encoding_of(content), errors)
         except UnicodeError as error:
             raise TriagemError(f"{name} is not text in a known encoding ({error}); name it with --encoding") from None
         # An archive from Windows can leave names that are not UTF-8.

@@ -14,9 +14,19 @@ from schemas.errors import TriagemError
 from schemas.settings import FileSettings
 from trainer.files.columns import Columns
 from trainer.files.json_files import Lines, read_lines, read_whole
-from trainer.files.opening import HEAD_BYTES, STANDARD_INPUT, as_text, encoding_of, open_bytes
+from trainer.files.opening import (
+    HEAD_BYTES,
+    STANDARD_INPUT,
+    as_text,
+    bounded_lines,
+    encoding_of,
+    open_bytes,
+    read_whole_file,
+    take_sample,
+)
 from trainer.files.plain import FASTTEXT_LABEL, read_folder, read_text_lines
-from trainer.files.tables import read_delimited, read_parquet, read_workbook, separator_of
+from trainer.files.tables import read_delimited, separator_of
+from trainer.files.workbooks import read_workbook
 from worker import records
 from worker.decoding import exact_json, parse_exactly
 
@@ -68,6 +78,8 @@ class _Reading:
             if self.format == "xlsx":
                 yield from self._from_rows(read_workbook(stream, self._settings.sheet, self._columns))
             elif self.format == "parquet":
+                from trainer.files.parquet import read_parquet  # Slow to load, and few files need it.
+
                 yield from self._from_rows(read_parquet(stream))
             else:
                 yield from self._from_text(stream, Path(path.name.lower().removesuffix(".gz")).suffix)
@@ -78,12 +90,12 @@ class _Reading:
         self.format = self.format or self._format_of(head.lstrip(), suffix)
         if self.format == "jsonl":
             return map(self._from_lines, read_lines(stream, self.encoding))
-        text = as_text(stream, self.encoding)
         if self.format == "json":
-            return self._from_rows(read_whole(text.read(), self._columns))
-        return self._from_rows(
-            read_delimited(text, head, self._columns) if self.format == "csv" else read_text_lines(text)
-        )
+            text = as_text(io.BytesIO(read_whole_file(stream)), self.encoding).read()
+            return self._from_rows(read_whole(text, self._columns))
+        if self.format == "csv":
+            return self._from_rows(read_delimited(stream, self.encoding, head, self._columns))
+        return self._from_rows(read_text_lines(bounded_lines(as_text(stream, self.encoding))))
 
     def _format_of(self, head: str, suffix: str) -> str:
         first_line, *others = re.split("[\r\n]+", head.strip(), maxsplit=1)
@@ -105,7 +117,7 @@ class _Reading:
         return [(number, self._encode(row) if (row := _parsed(line)) else line) for number, line in lines]
 
     def _from_rows(self, rows: Iterator[tuple[int, Any]]) -> Iterator[Lines]:
-        top = list(islice(rows, _SAMPLE_ROWS))
+        top = take_sample(rows, _SAMPLE_ROWS, lambda row: len(exact_json(row[1])))
         self._find_columns(row for _, row in top)
         batch, size = [], 0
         for number, row in chain(top, rows):

@@ -1,16 +1,15 @@
-"""Rows under a header: CSV, TSV, spreadsheets and Parquet."""
+"""Rows under a header: CSV and TSV, and what spreadsheets share with them."""
 
 import csv
-import datetime
 import io
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
-
-import python_calamine
 
 from schemas.errors import TriagemError
 from trainer.files.columns import Columns
+from trainer.files.opening import as_text, bounded_lines, read_whole_file, take_sample
 from worker.decoding import MAX_RECORD_BYTES, Fields
 
 # A row's number in its file, and its fields.
@@ -28,18 +27,23 @@ def _no_header(first: Sequence[str]) -> TriagemError:
     return TriagemError(f"no header row names a text column (the first row is {seen}); name it with --text-field")
 
 
-def _header(top: Sequence[Sequence[str]], columns: Columns) -> tuple[int, int]:
+def best_header(top: Sequence[Sequence[str]], columns: Columns) -> tuple[int, int]:
     """The likeness and position of the first of the rows most like a header. Whatever is above it is a title."""
     likeness = [columns.likeness(cells) for cells in top] or [0]
     return max(likeness), likeness.index(max(likeness))
 
 
-def _under_header(rows: Iterable[NumberedCells], columns: Columns) -> Rows:
+def top_rows(filled: Iterator[NumberedCells]) -> list[NumberedCells]:
+    """Those among which the header must be."""
+    return take_sample(filled, _TITLE_ROWS, lambda row: sum(map(len, row[1])) + 8 * len(row[1]))
+
+
+def under_header(rows: Iterable[NumberedCells], columns: Columns) -> Rows:
     filled = ((number, cells) for number, cells in rows if "".join(cells).strip())
-    top = list(islice(filled, _TITLE_ROWS))
+    top = top_rows(filled)
     if not top:
         return
-    likeness, position = _header([cells for _, cells in top], columns)
+    likeness, position = best_header([cells for _, cells in top], columns)
     if not likeness:
         raise _no_header(top[0][1])
     header = top[position][1]
@@ -61,7 +65,7 @@ def separator_of(head: str, columns: Columns) -> str | None:
     merits = {}
     for separator in _SEPARATORS:
         top = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-        likeness, position = _header(top, columns)
+        likeness, position = best_header(top, columns)
         if likeness:
             merits[separator] = likeness, len(top[position])
     if not merits:
@@ -71,68 +75,40 @@ def separator_of(head: str, columns: Columns) -> str | None:
     return best if merits[best][1] > 1 else "\x1f"
 
 
-def read_delimited(text: io.TextIOWrapper, head: str, columns: Columns) -> Rows:
+def read_delimited(stream: io.BufferedReader, encoding: str, head: str, columns: Columns) -> Rows:
     separator = separator_of(head, columns) or max(_SEPARATORS, key=head[:2000].count)
     if separator in ",;":
-        return _under_header(_parse(text, separator, csv.QUOTE_MINIMAL), columns)
+        return under_header(_parse(as_text(stream, encoding), separator, csv.QUOTE_MINIMAL), columns)
+    content = read_whole_file(stream)
+
+    def parse(quoting: Any) -> Iterator[NumberedCells]:
+        return _parse(as_text(io.BytesIO(content), encoding), separator, quoting)
+
     # Spreadsheets quote these too, and most other programs do not: there a quotation mark is just text.
-    lines = list(text)
     try:
-        rows = list(_parse(lines, separator, csv.QUOTE_MINIMAL))
+        deque(parse(csv.QUOTE_MINIMAL) if b'"' in content else (), maxlen=0)
     except TriagemError:
-        rows = list(_parse(lines, separator, csv.QUOTE_NONE))
-    return _under_header(rows, columns)
+        return under_header(parse(csv.QUOTE_NONE), columns)
+    return under_header(parse(csv.QUOTE_MINIMAL), columns)
 
 
-def _parse(lines: Iterable[str], separator: str, quoting: Any) -> Iterator[NumberedCells]:
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
-    start = 1
+def _parse(text: io.TextIOWrapper, separator: str, quoting: Any) -> Iterator[NumberedCells]:
+    start, length = 1, 0
+
+    def lines() -> Iterator[str]:
+        nonlocal length
+        for line in bounded_lines(text):
+            if (length := length + len(line)) > MAX_RECORD_BYTES:
+                advice = " (is a quotation mark never closed?)" * (length > len(line))
+                raise TriagemError(
+                    f"the row that starts on line {start} is over {MAX_RECORD_BYTES:,} characters{advice}"
+                )
+            yield line
+
+    reader = csv.reader(lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield start, cells
-            start = reader.line_num + 1
+            start, length = reader.line_num + 1, 0
     except csv.Error as error:
         raise TriagemError(f"the row that starts on line {start} has a stray quotation mark ({error})") from None
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return (
-        cell.isoformat()
-        if isinstance(cell, datetime.date)
-        else str(cell).lower()
-        if isinstance(cell, bool)
-        else str(cell)
-    )
-
-
-def read_workbook(stream: io.BufferedReader, sheet: str | None, columns: Columns) -> Rows:
-    try:
-        workbook = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-        shown = [s.name for s in workbook.sheets_metadata if s.visible == python_calamine.SheetVisibleEnum.Visible]
-        if sheet is not None and sheet not in workbook.sheet_names:
-            raise TriagemError(f"there is no sheet {sheet!r}, only {', '.join(map(repr, workbook.sheet_names))}")
-        cells = {}
-        for name in shown if sheet is None else [sheet]:
-            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            cells[name] = [list(map(_cell_text, row)) for row in rows]
-    except python_calamine.CalamineError as error:
-        raise TriagemError(f"it is not a spreadsheet that can be opened ({error})") from None
-    likeness = {name: _header(list(islice(filter(any, rows), _TITLE_ROWS)), columns)[0] for name, rows in cells.items()}
-    best = [name for name in cells if likeness[name] == max(likeness.values())]
-    if best[1:] and likeness[best[0]]:
-        raise TriagemError(f"the sheets {' and '.join(map(repr, best))} both hold documents: name one with --sheet")
-    return _under_header(enumerate(next((cells[name] for name in best if cells[name]), []), 1), columns)
-
-
-def read_parquet(stream: io.BufferedReader) -> Rows:
-    # Slow to load, and few files need it.
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read()))
-        yield from enumerate((row for batch in file.iter_batches(1000) for row in batch.to_pylist()), 1)
-    except pyarrow.ArrowException as error:
-        raise TriagemError(f"it is not a Parquet file that can be opened ({error})") from None

@@ -1,7 +1,7 @@
 """The recipes by name, and the hyperparameters that the user gives them."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from schemas.errors import TriagemError
@@ -57,6 +57,11 @@ def chosen_recipes(names: Sequence[str], settings: LearningSettings) -> list[Cho
     for name in set(names) & set(tables):
         require_known(list(_spelt(tables[name])), [RECIPES[name]])
     return [RECIPES[name].having(shared | _spelt(tables.get(name, {})) | given) for name in names]
+
+
+def teacher_of(recipes: Iterable[Choice]) -> str | None:
+    """Whether --teacher, --set or --config named it."""
+    return next((recipe.fixed.teacher for recipe in recipes if isinstance(recipe, Auto) and recipe.fixed.teacher), None)
 
 
 def require_known(names: Sequence[str], recipes: Sequence[Choice]) -> None:

@@ -127,7 +127,8 @@ def _summary(bundle: Bundle) -> dict[str, Any]:
     row |= {"state": bundle.role, "recipe": None, "macro_f1": None, "problem": None}
     try:
         if isinstance(manifest := bundle.manifest(), ModelManifest):
-            row |= {"recipe": manifest.recipe, "macro_f1": manifest.validation.macro_f1, "problem": manifest.refusal}
+            problem = manifest.refusal or (manifest.not_validated and f"not validated: {manifest.not_validated}")
+            row |= {"recipe": manifest.recipe, "macro_f1": manifest.validation.macro_f1, "problem": problem}
     except BundleError as error:
         row["problem"] = str(error)
     return row

@@ -31,6 +31,8 @@ def command(
     refusals = [f"{own.manifest.language}: {own.manifest.refusal}" for own in results if own.manifest.refusal]
     for result in results:
         print(f"{'Live' if settings.promote and not refusals else 'Stored, not live'}: {result.folder}")
+        if result.manifest.not_validated:
+            print(f"Not validated ({result.manifest.language}): {result.manifest.not_validated}. Label more rows.")
     if refusals:
         raise TriagemError(f"not made live ({'; '.join(refusals)}). --force would make it live all the same")
 
