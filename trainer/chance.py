@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-# With fewer held-out rows, no result says much.
-_LEAST_ROWS = 30
+# With fewer held-out rows, no result says much. A bad one needs more: each fold of a tiny set lacks much of it.
+_LEAST_ROWS, _LEAST_ROWS_TO_REFUSE = 30, 50
 # The best of the models that `auto` tries beats chance by two standard errors now and then.
 _CLEAR_ERRORS = 3
 # Shares of the way from guessing to no mistakes at all: too little to count, and enough to be of use.
@@ -39,4 +39,4 @@ class Skill:
     def is_ruled_out(self) -> bool:
         """Otherwise, if it is not shown either, there were too few rows to tell."""
         hopeless = self.kappa <= _NEGLIGIBLE or self.kappa + 2 * self.error < _USEFUL
-        return self.rows >= _LEAST_ROWS and not self.is_shown and hopeless
+        return self.rows >= _LEAST_ROWS_TO_REFUSE and not self.is_shown and hopeless
