@@ -9,7 +9,7 @@ resources: [volumes.yaml, worker.yaml, trainer.yaml, scaling.yaml]
 
 # Set newName to where you pushed the image.
 images:
-  - {name: triagem, newTag: 0.3.0}
+  - {name: triagem, newTag: 0.4.0}
 
 configMapGenerator:
   - name: triagem

@@ -8,15 +8,19 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from schemas.errors import TriagemError
 from trainer.files.opening import expansion_limit
 
 _CELL = re.compile(rb"<(?:\w+:)?c[\s>/]")
 _REFERENCE = re.compile(rb"""(<(?:\w+:)?c\s(?:[^>]*?\s)??r=["'])([A-Z]{1,3})(\d+)""")
+# Far quicker than the above, since they start with a literal.
+_ROW_OF_CELL = re.compile(rb"""r=["'][A-Z]{1,3}(\d+)(?=["'][^<>]*>)""")
+_WIDE_COLUMN = re.compile(rb"""r=["']([A-Z]{2,3})\d+["'][^<>]*>""")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s>/]")
-_HARMLESS_CELLS, _MOST_CELLS_FOR_EACH_USED = 4_000_000, 20
+_HARMLESS_CELLS, _MOST_CELLS_FOR_EACH_USED = 4_000_000, 30
 _HARMLESS_TEXT_BYTES = 512 << 20
 
 
@@ -52,16 +56,15 @@ def within_bounds(content: bytes) -> tuple[bytes, Sequence[int] | None]:
 
 
 def _is_dense(sheet: bytes) -> bool:
-    found = _REFERENCE.findall(sheet)
-    width = max(map(_column_number, {letters for _, letters, _ in found}), default=0)
-    height = max((int(digits) for _, _, digits in found), default=0)
-    return width * height <= max(_HARMLESS_CELLS, _MOST_CELLS_FOR_EACH_USED * len(found))
+    rows = _ROW_OF_CELL.findall(sheet)
+    width = max(map(_column_number, set(_WIDE_COLUMN.findall(sheet))), default=26)
+    return width * max(map(int, set(rows)), default=0) <= max(_HARMLESS_CELLS, _MOST_CELLS_FOR_EACH_USED * len(rows))
 
 
 def _require_little_repetition(parts: dict[str, bytes], sheets: Iterable[bytes], file_bytes: int) -> None:
     shared = b"".join(part for name, part in parts.items() if name.lower().endswith("sharedstrings.xml"))
     lengths = dict(enumerate(map(len, _SHARED_STRING.split(shared)[1:])))
-    size = sum(lengths.get(int(number), 0) for sheet in sheets for number in _SHARED_CELL.findall(sheet))
+    size = sum(sum(map(lengths.get, map(int, _SHARED_CELL.findall(sheet)), repeat(0))) for sheet in sheets)
     if size > expansion_limit(file_bytes, _HARMLESS_TEXT_BYTES):
         raise TriagemError(f"its repeated texts expand from {file_bytes:,} bytes to {size:,}; save it as CSV")
 

@@ -45,7 +45,7 @@ def secured(start_kafka, tmp_path_factory):
         "super.users": "User:ANONYMOUS;User:worker;User:CN=client",
     }
     with start_kafka(settings, listeners={"SASL_SSL": sasl_port, "SSL": mutual_port}) as kafka:
-        operator = admin.AdminClient({"bootstrap.servers": kafka.brokers})
+        operator = admin.AdminClient({"bootstrap.servers": kafka.brokers, "log_level": 0})
         for mechanism in (admin.ScramMechanism.SCRAM_SHA_256, admin.ScramMechanism.SCRAM_SHA_512):
             account = admin.UserScramCredentialUpsertion(
                 "worker", admin.ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()

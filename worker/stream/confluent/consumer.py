@@ -145,9 +145,7 @@ class Consumer:
         return self._reader.poll(limit, timeout, linger)
 
     def _serve_group(self, timeout: float) -> None:
-        if not self._subscribed:
-            time.sleep(timeout)
-            return
+        """Also outside any group, or its statistics would pile up."""
         with attempt("read"):
             events = self._consumer.consume(100, timeout)
             if self._needs_pause:
@@ -155,7 +153,7 @@ class Consumer:
                 self._needs_pause = False
         for event in events:  # Any record among them was fetched before the pause, and the reader has it too.
             if error := event.error():
-                _on_error(error)
+                (_on_error if self._subscribed else _on_fetch_error)(error)
 
     def commit(self, bookmarks: Bookmarks) -> bool:
         self._uncommitted |= bookmarks

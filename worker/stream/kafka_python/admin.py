@@ -6,7 +6,6 @@ from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from worker.stream.client import EARLIEST, Offsets, Partition, TransientError
-from worker.stream.kafka_python.translation import attempt
 
 _ABSENT = (errors.UnknownTopicOrPartitionError.errno, errors.TopicAuthorizationFailedError.errno)
 
@@ -14,8 +13,8 @@ _ABSENT = (errors.UnknownTopicOrPartitionError.errno, errors.TopicAuthorizationF
 class Admin:
     def __init__(self, admin: Any) -> None:
         self._admin = admin
-        with attempt("describe the cluster"):
-            self._cluster_id = admin.describe_cluster().get("cluster_id")
+        # As its first answer told. describe_cluster() fails on Kafka 3.
+        self._cluster_id = admin._manager.cluster.cluster_id
 
     def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
         try:
