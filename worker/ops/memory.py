@@ -45,5 +45,9 @@ def keep_scratch() -> None:
 def release_scratch() -> None:
     """Hand back what loading bundles has freed. glibc would keep it, and each swap would look like a leak."""
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

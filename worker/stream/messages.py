@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from schemas import events
@@ -27,7 +28,8 @@ class Outputs:
         """As if all were events, and then the few that are not are put right."""
         self.others.clear()
         batch = columns(records, Record)
-        others = [at for at, outcome in enumerate(outcomes) if type(outcome) is not tuple]
+        all_events = set(map(type, outcomes)) == {tuple}
+        others = [] if all_events else [at for at, outcome in enumerate(outcomes) if type(outcome) is not tuple]
         labelled: list[Any] = list(outcomes)
         for at in others:
             labelled[at] = "", None
@@ -36,7 +38,7 @@ class Outputs:
             if all(batch.key)
             else [key or own[0].encode() for key, own in zip(batch.key, labelled, strict=True)]
         )
-        lists: list[list[Any]] = [[self.events_topic] * len(keys), [own[1] for own in labelled], keys]
+        lists: list[list[Any]] = [[self.events_topic] * len(keys), list(map(itemgetter(1), labelled)), keys]
         lists.append(list(batch.headers))
         for at in others:
             problem = outcomes[at]

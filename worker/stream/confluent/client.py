@@ -27,7 +27,8 @@ _CONSUMER = {
     "check.crcs": True,
     # The default, a second, stalls a consumer that empties its queue sooner.
     "fetch.queue.backoff.ms": 10,
-    "queued.max.messages.kbytes": 16 << 10,
+    "queued.max.messages.kbytes": 14 << 10,
+    "queued.min.messages": 50_000,
 }
 _PROTOCOLS = {
     "classic": {"partition.assignment.strategy": "cooperative-sticky"},

@@ -8,6 +8,7 @@ from typing import Any
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, Message
 
+from worker.ops.memory import trim_heap
 from worker.records import UNREADABLE_HEADERS, Columns, Record
 from worker.stream.client import POLL_BYTES, Offsets, Partition, resume_offsets
 from worker.stream.confluent.fetch_size import LARGE_FETCH, SMALL_FETCH, STATISTICS_MS, FetchMeter
@@ -99,3 +100,4 @@ class Reader:
         consumer, self._consumer = self._consumer, None
         if consumer is not None:
             consumer.close()
+            trim_heap()  # Its queue was in its own threads' heaps, which the next one's may not use.
