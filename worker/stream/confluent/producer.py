@@ -3,7 +3,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
 import confluent_kafka
@@ -81,10 +81,12 @@ class Producer:
         too_large: list[int] = []
         done: list[None] = []
         topics, values, keys, headers = columns(messages, Message)
-        # Between the key and the headers: any partition, no callbacks, and the time of writing.
-        defaults = repeat(-1), repeat(None), repeat(None), repeat(0)
+        # Between the key and the headers: any partition, no callbacks, and the time of writing, read once for all.
+        defaults = repeat(-1), repeat(None), repeat(None), repeat(time.time_ns() // 1_000_000)
         while len(done) < len(topics):
-            *contents, left_headers = (islice(column, len(done), None) for column in (topics, values, keys, headers))
+            *contents, left_headers = (
+                column[len(done) :] if done else column for column in (topics, values, keys, headers)
+            )
             try:
                 # By position, which is far quicker.
                 done.extend(map(self._producer.produce, *contents, *defaults, left_headers))

@@ -33,6 +33,7 @@ class Reader:
         self._on_error = on_error
         self._consumer: Any = None
         self._meter = FetchMeter(SMALL_FETCH)
+        self._topics: list[str] = []
         self._busy = False
         self._fitting = 1 << 30
         # Past the last record handed over, or librdkafka's stand-in for the group's offset.
@@ -42,6 +43,7 @@ class Reader:
         """These partitions and no others. What was fetched ahead is dropped."""
         self.close()
         self.offsets, self._meter = offsets, FetchMeter(SMALL_FETCH)
+        self._topics = list({topic for topic, _ in offsets})
 
     def without(self, partitions: Collection[Partition]) -> Offsets:
         return {partition: offset for partition, offset in self.offsets.items() if partition not in partitions}
@@ -62,11 +64,12 @@ class Reader:
             found = [message for message in found if not message.error()]
         if sample := found[:: len(found) // _SAMPLED_RECORDS + 1]:
             self._fitting = POLL_BYTES * len(sample) // (sum(map(len, sample)) + 1) + 1
-        fields = (
-            list(map(get, found))
-            for get in (Message.topic, Message.partition, Message.offset, Message.value, Message.key)
+        # One string for all, where it can be, since later stages compare them.
+        topics = self._topics * len(found) if len(self._topics) == 1 else list(map(Message.topic, found))
+        fields = (list(map(get, found)) for get in (Message.partition, Message.offset, Message.value, Message.key))
+        records = Columns(
+            Record, topics, *fields, _headers(found), list(map(itemgetter(1), map(Message.timestamp, found)))
         )
-        records = Columns(Record, *fields, _headers(found), list(map(itemgetter(1), map(Message.timestamp, found))))
         self.offsets |= resume_offsets(records)
         return records
 
