@@ -18,13 +18,13 @@ from sklearn.svm import LinearSVC
 from benchmarks.corpora import file_of, full_text, options, read_rows
 from benchmarks.harness import Notes, machine, print_row, train_quietly
 from schemas.training import DiscoverySettings, EvaluationSettings
-from trainer.bundling import ensure_detector
 from trainer.data.corpus import memberships_of
 from trainer.data.examples import Labels
-from trainer.discovery import discover
-from trainer.evaluation import Evaluation, evaluate
+from trainer.evaluation.evaluate import Evaluation, evaluate
 from trainer.files.reading import read_records
-from trainer.scoring import best_guesses, score
+from trainer.release.packaging import ensure_detector
+from trainer.review.discovery import discover
+from trainer.selection.scores import best_guesses, score
 from worker.bundles.volume import Volume
 
 

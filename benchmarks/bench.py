@@ -16,8 +16,8 @@ from confluent_kafka.cimpl import NewTopic
 
 from benchmarks.workloads import Workload, models, task_options
 from schemas.settings import DEAD_LETTER_TOPIC, KafkaSettings
-from worker.records import Message, Record
-from worker.stream.client import LATEST, Client, Consumer, Partition, connect, patiently
+from worker.records.record import Message, Record
+from worker.stream.client import LATEST, Client, Consumer, Partition, connect, retry
 from worker.stream.ranges import read_between
 from worker.stream.topics import partitions_to_read
 
@@ -41,7 +41,7 @@ _PATIENCE_SECONDS = 180
 
 
 def committed(observer: Consumer, partitions: list[Partition]) -> int:
-    return sum(bookmark.offset for bookmark in patiently(lambda: observer.committed(partitions)).values())
+    return sum(checkpoint.offset for checkpoint in retry(lambda: observer.committed(partitions)).values())
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,9 @@ from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, Half, Workload, documents, task_options, values
 from schemas.events import ErrorCode
 from schemas.settings import ClientName
-from trainer.bundling import ensure_detector
+from trainer.release.packaging import ensure_detector
 from worker.bundles.volume import Volume
-from worker.records import BadRecordError, Record
+from worker.records.record import BadRecordError, Record
 from worker.stream.messages import Outputs
 
 _SIZES = {"Long": (100, 200_000), "Short": (100, 200_000)}

@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from schemas.training import LearningSettings, TrainingSettings
-from trainer.bundling import borrow_detector
 from trainer.data.corpus import Corpus
 from trainer.data.preparing import prepare
+from trainer.language.table import detector_or_new
 from trainer.training import Trained, train
 from worker.models.language import LanguageDetector
 
@@ -46,7 +46,7 @@ def corpus_of(rows: Sequence[Mapping[str, Any]], language: str, **settings: Any)
 
 @cache
 def _detector() -> LanguageDetector:
-    return borrow_detector(None)
+    return detector_or_new(None)
 
 
 def print_row(*cells: object, heading: bool = False) -> None:

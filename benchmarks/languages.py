@@ -18,7 +18,7 @@ from lingua import LanguageDetectorBuilder
 from benchmarks.corpora import DEFAULT_FOLDER, read_rows
 from benchmarks.harness import machine
 from benchmarks.routing import Routes, detect_all, routing_scores
-from trainer.bundling import ensure_detector
+from trainer.release.packaging import ensure_detector
 from worker.bundles.volume import Volume
 
 Detect = Callable[[list[str]], Sequence[str]]

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from trainer.data.examples import Labels
-from trainer.stopwords import stopword_lists
+from trainer.language.stopwords import stopword_lists
 
 
 def fit_scikit_learn(texts: list[str], labels: list[str], language: str, ngrams: int = 1) -> Any:

@@ -18,13 +18,13 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.corpora import full_text, options, read_rows
 from benchmarks.harness import corpus_of, cpu_seconds, machine, print_row
 from schemas.manifest import ModelSettings
-from trainer.bundling import borrow_detector
 from trainer.data.corpus import Corpus
 from trainer.features.doc2vec import Doc2Vec
-from trainer.finishing import all_arrays
-from trainer.heads.learning import Fitted
+from trainer.heads.head import FittedModel
+from trainer.language.table import detector_or_new
 from trainer.recipes.catalogue import RECIPES
 from trainer.recipes.recipe import Recipe
+from trainer.selection.export import all_arrays
 from worker.models.classifier import Classifier
 from worker.models.model import build_model
 
@@ -35,7 +35,7 @@ _TRAINING_ROWS, _TEXTS, _ROUNDS = 2400, 2000, 3
 _WORD = re.compile(r"\w+|[!?]")
 
 
-def library_features(recipe: Recipe, fitted: Fitted, corpus: Corpus) -> Callable[[list[str]], Any]:
+def library_features(recipe: Recipe, fitted: FittedModel, corpus: Corpus) -> Callable[[list[str]], Any]:
     vocabulary = fitted.vocabulary
     if isinstance(recipe.features, Doc2Vec):
         # Inference makes as many passes as training did. Ten is fewer than it needs, which favours gensim.
@@ -63,9 +63,9 @@ def with_keras(features: Callable[[list[str]], Any], network: Any, texts: list[s
 
 def measure(corpora: Path, name: str, language: str, wanted: list[str]) -> None:
     corpus = corpus_of(read_rows(corpora, name, "train")[:_TRAINING_ROWS], language)
-    texts, detector = [full_text(row) for row in read_rows(corpora, name, "test")][:_TEXTS], borrow_detector(None)
+    texts, detector = [full_text(row) for row in read_rows(corpora, name, "test")][:_TEXTS], detector_or_new(None)
     print_row(name, "Training, s", "Triagem, µs", "Library, µs", "Ratio", heading=True)
-    for recipe in (own.having(_BRIEFLY) for own in RECIPES.values() if isinstance(own, Recipe)):
+    for recipe in (own.with_parameters(_BRIEFLY) for own in RECIPES.values() if isinstance(own, Recipe)):
         if wanted and recipe.name not in wanted:
             continue
         started = time.perf_counter()

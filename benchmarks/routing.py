@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.corpora import full_text, read_rows
-from worker.compiled import Floats
+from worker.jit.types import Floats
 from worker.models.language import LanguageDetector
 from worker.text.tokens import tokenize
 

@@ -13,12 +13,12 @@ from scipy.special import softmax
 from benchmarks.corpora import all_rows, options, read_rows
 from benchmarks.harness import corpus_of, print_row
 from trainer.data.corpus import Corpus
-from trainer.data.splits import cut
+from trainer.data.splits import make_folds
 from trainer.features.doc2vec import Doc2Vec, as_table
 from trainer.features.word_vectors import sentences
 from trainer.recipes.catalogue import RECIPES
 from trainer.recipes.recipe import Recipe
-from trainer.scoring import best_guesses, class_scores, roc_aucs, score
+from trainer.selection.scores import best_guesses, class_scores, roc_aucs, score
 
 _ALL_TOKENS = {"stopwords": "keep", "symbols": True}
 _ONE_CONVOLUTION = {"widths": 3, "filters": 250, "layers": 250, "dropout": 0.2}
@@ -35,7 +35,7 @@ REVIEW_MODELS = ("bow-logreg", "tfidf-logreg", "word2vec-logreg")
 
 
 def margins_of(name: str, parameters: Mapping[str, Any], training: Corpus, test: Corpus) -> Any:
-    return cast(Recipe, RECIPES[name].having(parameters)).fit(training, 0).margins(test)
+    return cast(Recipe, RECIPES[name].with_parameters(parameters)).fit(training, 0).margins(test)
 
 
 def standard_split(training: list[dict[str, Any]], test: list[dict[str, Any]], language: str) -> tuple[Corpus, Corpus]:
@@ -46,7 +46,7 @@ def standard_split(training: list[dict[str, Any]], test: list[dict[str, Any]], l
 
 def political_sentiment(corpora: Path) -> None:
     corpus = corpus_of(all_rows(corpora, "arruda_politics"), "pt")
-    folds = [(corpus.take(split.training), corpus.take(split.held_out)) for split in cut(corpus, 10, 0)]
+    folds = [(corpus.take(split.training), corpus.take(split.held_out)) for split in make_folds(corpus, 10, 0)]
     print_row("arruda_politics, 10 folds", "Accuracy", heading=True)
     for name in ("text-cnn", "tfidf-svm", "naive-bayes"):
         found = [100 * np.mean(margins_of(name, {}, *fold).argmax(axis=1) == fold[1].targets) for fold in folds]

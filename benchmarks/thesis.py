@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.corpora import all_rows, options
 from benchmarks.harness import corpus_of, machine, print_row
 from trainer.data.corpus import Corpus
-from trainer.data.splits import cut
+from trainer.data.splits import make_folds
 from trainer.recipes.catalogue import RECIPES
 from trainer.recipes.recipe import Recipe
 
@@ -55,7 +55,8 @@ def subject_and_body(message: str) -> str:
 def port10_parts(rows: list[dict[str, Any]], repeats: int, **settings: Any) -> list[Parts]:
     corpus = corpus_of(rows, "pt", keep_headers=True, **settings)
     return [
-        (corpus.take(split.training), corpus.take(split.held_out)) for split in cut(corpus, _PORT10_PARTS, 0)[:repeats]
+        (corpus.take(split.training), corpus.take(split.held_out))
+        for split in make_folds(corpus, _PORT10_PARTS, 0)[:repeats]
     ]
 
 
@@ -76,7 +77,7 @@ def accuracies(parts: Parts, seed: int, names: tuple[str, ...], tuned: bool) -> 
     (training, test), found, shared = parts, {}, {}
     recipes = {name: cast(Recipe, RECIPES[name]) for name in names}
     if tuned:
-        recipes["tuned"] = cast(Recipe, RECIPES["tfidf-fcnn"].having(TUNED))
+        recipes["tuned"] = cast(Recipe, RECIPES["tfidf-fcnn"].with_parameters(TUNED))
         baseline = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC()).fit(training.texts, training.targets)
         found["LinearSVC"] = baseline.score(test.texts, test.targets)
     for name, recipe in recipes.items():

@@ -12,7 +12,7 @@ from benchmarks.backlog import drain
 from benchmarks.bench import LIMIT, OURS, Bench, Contender, committed
 from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, values
-from trainer.publishing import promote
+from trainer.release.publishing import promote
 from worker.bundles.volume import Volume
 from worker.stream.client import Membership
 from worker.stream.topics import partitions_to_read

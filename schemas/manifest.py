@@ -23,7 +23,7 @@ class Stored(BaseModel):
     NEWEST_FORMAT: ClassVar[int] = FORMAT_VERSION
 
 
-class Probe(Stored):
+class SelfCheck(Stored):
     """A made-up text with what it gave when the bundle was made. A worker must get the same from it."""
 
     text: str
@@ -36,7 +36,7 @@ class Manifest(Stored):
     version: Version
     created: AwareDatetime
     checksums: dict[FileName, str] = Field(description="The SHA-256 of each other file in the bundle.")
-    probes: list[Probe] = Field(min_length=1)
+    probes: list[SelfCheck] = Field(min_length=1)
 
 
 class DetectorManifest(Manifest):
@@ -87,7 +87,7 @@ class Scores(Stored):
     micro_f1: float | None = None
 
 
-class Usual(Stored):
+class DriftBaseline(Stored):
     """What held-out training documents gave. Drift is measured from it."""
 
     unknown_word_rate: float
@@ -103,7 +103,7 @@ class ModelSettings(Stored):
     text: TextSettings
     head: HeadSettings = HeadSettings()
     decision: DecisionSettings = DecisionSettings()
-    usual: Usual | None = None
+    usual: DriftBaseline | None = None
 
     def digest(self) -> str:
         """Only of what was stored, so that a field that a later release adds does not change it."""

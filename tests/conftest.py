@@ -14,7 +14,7 @@ from tests.support.commands import Workers
 from tests.support.kafka import SHORT_WAITS, Topics
 from tests.support.proxy import Proxy
 from tests.support.volumes import train_sample
-from trainer.publishing import locked
+from trainer.release.publishing import locked
 from triagem.demo.tour import TASKS
 from worker.bundles.live import LiveBundles
 

@@ -8,22 +8,22 @@ from pathlib import Path
 from schemas.errors import TriagemError
 from schemas.manifest import ModelManifest
 from schemas.training import TrainingSettings
-from trainer.abstention import fit_decision
-from trainer.borrowing import borrowed_model
-from trainer.bundling import ensure_detector, store_model
 from trainer.data.corpus import Corpus
-from trainer.data.leaks import suspicious_words
 from trainer.data.preparing import prepare, prepare_holdout
-from trainer.finishing import Finished, Judged
-from trainer.gate import no_better_than_guessing, not_validated, objection
+from trainer.features.suspicious import suspicious_words
 from trainer.progress import Progress, some
-from trainer.publishing import promote
 from trainer.recipes.auto import Auto
 from trainer.recipes.baselines import Baseline
 from trainer.recipes.catalogue import chosen_recipes, teacher_of
-from trainer.recipes.choosing import choose
 from trainer.recipes.recipe import Recipe
-from trainer.validation import Attempt
+from trainer.release.gate import no_better_than_guessing, not_validated, objection
+from trainer.release.packaging import ensure_detector, store_model
+from trainer.release.publishing import promote
+from trainer.selection.abstention import fit_decision
+from trainer.selection.choosing import choose
+from trainer.selection.cross_lingual import cross_lingual_model
+from trainer.selection.final_fit import FinalModel, Judged
+from trainer.selection.validation import Attempt
 from worker.bundles.volume import MANIFEST_FILE, Volume, read_stored
 from worker.models.language import DEFAULT_LANGUAGES
 
@@ -40,7 +40,7 @@ class Trained:
 @dataclass(frozen=True)
 class _Candidate:
     language: str
-    finished: Finished
+    final: FinalModel
     attempts: list[Attempt]
     holdout: Judged | None = None
     borrowed_from: str | None = None
@@ -74,8 +74,8 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
         facts = {"task": settings.task, "language": own.language, "seed": settings.seed}
         facts |= {"holdout": own.holdout and own.holdout.scores, "borrowed_from": own.borrowed_from}
         facts |= {"refusal": None if settings.force else _refusal(own, live.get(own.language), settings, progress)}
-        facts |= {"not_validated": not_validated(own.finished)}
-        trained.append(Trained(*store_model(volume, own.finished, facts), own.attempts))
+        facts |= {"not_validated": not_validated(own.final)}
+        trained.append(Trained(*store_model(volume, own.final, facts), own.attempts))
     if settings.promote and not any(result.manifest.refusal for result in trained):
         promote(volume, settings.task, {result.manifest.language: result.manifest.version for result in trained})
     return trained
@@ -86,37 +86,40 @@ def _learn(
 ) -> list[_Candidate]:
     name = "+".join(corpus.lexicon.languages)
     progress.begin(f"Training {name} on {len(corpus):,} documents of {len(corpus.labels)} classes")
-    trial, attempts = choose(recipe, corpus, settings.seed, progress.advance)
-    finished = Finished.of(corpus, trial, fit_decision(trial, settings), settings.seed)
-    if words := suspicious_words(finished.fitted.vocabulary):
+    validation, attempts = choose(recipe, corpus, settings.seed, progress.advance)
+    final = FinalModel.of(corpus, validation, fit_decision(validation, settings), settings.seed)
+    if words := suspicious_words(final.fitted.vocabulary):
         found = some([f"{word} ({label})" for word, label in words])
         progress.note(f"{name}: warning: nearly every row of a class, and no other, has {found}. Will the stream too?")
     if settings.target_precision:
-        share = finished.validation.decided.ok.mean()
+        share = final.validation.decided.ok.mean()
         progress.note(f"{name}: with --target-precision, {share:.1%} of held-out rows get a label.")
-    attempts[-1] = attempts[-1]._replace(scores=finished.validation.scores)
-    judged = finished.judge(holdout) if holdout else None
-    return [_Candidate(language, finished, attempts, judged) for language in corpus.lexicon.languages]
+    attempts[-1] = attempts[-1]._replace(scores=final.validation.scores)
+    judged = final.judge(holdout) if holdout else None
+    return [_Candidate(language, final, attempts, judged) for language in corpus.lexicon.languages]
 
 
 def _borrow(
     corpora: Sequence[Corpus], teacher: str, live: dict[str, Path], settings: TrainingSettings, progress: Progress
 ) -> Iterator[_Candidate]:
     """A borrowed model never displaces one that learnt from its own language."""
-    lender = max(corpora, key=len)
+    source_corpus = max(corpora, key=len)
     for language in sorted(set(DEFAULT_LANGUAGES).difference(*(corpus.lexicon.languages for corpus in corpora))):
         if language in live and not read_stored(live[language] / MANIFEST_FILE, ModelManifest).borrowed_from:
             progress.note(f"{language} keeps its live model, which was trained on rows of its own.")
             continue
         progress.begin(f"Making a model for {language} with the teacher")
-        finished, source = borrowed_model(lender, language, teacher, settings), lender.lexicon.languages[0]
-        attempt = Attempt(f"teacher alone, validated in {source}", finished.validation.scores)
-        yield _Candidate(language, finished, [attempt], borrowed_from=source)
+        final, source = (
+            cross_lingual_model(source_corpus, language, teacher, settings),
+            source_corpus.lexicon.languages[0],
+        )
+        attempt = Attempt(f"teacher alone, validated in {source}", final.validation.scores)
+        yield _Candidate(language, final, [attempt], borrowed_from=source)
 
 
 def _refusal(candidate: _Candidate, live: Path | None, settings: TrainingSettings, progress: Progress) -> str | None:
-    reason = objection(candidate.finished, candidate.holdout, live) if live else None
+    reason = objection(candidate.final, candidate.holdout, live) if live else None
     if reason and not settings.promote:  # Whoever promotes it by hand may have seen more, in a shadow.
         progress.note(f"{candidate.language}: warning: the gate would refuse it: {reason}.")
         reason = None
-    return reason or no_better_than_guessing(candidate.finished)
+    return reason or no_better_than_guessing(candidate.final)

@@ -51,6 +51,10 @@ def _application(called: str | None) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
+    if called in COMMANDS:
+        from worker.jit.cache import use_cache  # `triagem --help` should not wait for Numba.
+
+        use_cache()
     for name, summary in COMMANDS.items():
         command = importlib.import_module(f"triagem.commands.{name}").command if name == called else _not_called
         if isinstance(command, typer.Typer):

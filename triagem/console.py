@@ -12,7 +12,7 @@ from schemas.settings import ClassifySettings
 from triagem.display import plain
 from worker.bundles.live import LiveBundles
 from worker.pipeline import Pipeline
-from worker.records import Record
+from worker.records.record import Record
 
 _RUNNERS_UP = 9
 _BAR_WIDTH = 24

@@ -10,11 +10,11 @@ import orjson
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
 from schemas.settings import LabellingSettings
-from worker.copying import Copier
-from worker.decoding import DocumentReader
-from worker.encoding import EventEncoder, with_document
-from worker.models.classifier import Classifier, Verdicts
-from worker.records import BadRecordError, Record, columns, without
+from worker.models.classifier import Classification, Classifier
+from worker.records.copying import Copier
+from worker.records.json_decoder import DocumentReader
+from worker.records.json_encoder import EventEncoder, with_document
+from worker.records.record import BadRecordError, Record, columns, without
 
 # A document's id and its event as JSON; or why the record is no document; or None for a tombstone.
 Outcome = tuple[str, bytes] | BadRecordError | None
@@ -32,7 +32,7 @@ class Pass:
 
     texts: Sequence[str]
     stated: Sequence[str | None]
-    verdicts: Verdicts
+    classification: Classification
     seconds: dict[str, float]
 
 
@@ -78,8 +78,8 @@ class Pipeline:
         try:
             self._label_together(records, classifier, [])
             for language in {language for models in classifier.tasks.values() for language in models}:
-                verdicts = classifier.classify(_CONTROL_TEXTS, [language] * len(records))
-                self._encoder_for(classifier).encode(["id"] * len(records), records, verdicts)
+                classification = classifier.classify(_CONTROL_TEXTS, [language] * len(records))
+                self._encoder_for(classifier).encode(["id"] * len(records), records, classification)
         except Exception as error:
             raise TriagemError(f"labelling fails on any text: {_describe(error)}") from None
 
@@ -105,10 +105,10 @@ class Pipeline:
         ids, texts, documents, others = self._reader.read(records, bool(self._copier or self._settings.language_field))
         stated = list(map(self._reader.language, documents)) if self._settings.language_field else []
         decoded = time.perf_counter()
-        verdicts = classifier.classify(texts, stated, self._settings.assume_language)
+        classification = classifier.classify(texts, stated, self._settings.assume_language)
         classified = time.perf_counter()
         sources = without(records, others)
-        events = self._encoder_for(classifier).encode(ids, sources, verdicts)
+        events = self._encoder_for(classifier).encode(ids, sources, classification)
         if self._copier:
             values = [None] * len(ids) if self._plain_text else columns(sources, Record).value
             events = list(map(with_document, events, map(self._copier.copy, documents, values)))
@@ -116,7 +116,7 @@ class Pipeline:
         for position, outcome in others.items():
             outcomes.insert(position, outcome)
         seconds = {"decode": decoded - started, "classify": classified - decoded}
-        passes.append(Pass(texts, stated, verdicts, seconds | {"encode": time.perf_counter() - classified}))
+        passes.append(Pass(texts, stated, classification, seconds | {"encode": time.perf_counter() - classified}))
         return outcomes
 
 

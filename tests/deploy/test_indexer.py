@@ -15,7 +15,7 @@ from tests.support.commands import Process, output_of
 from tests.support.deployment import ROOT, unprivileged
 from tests.support.http import fetch
 from tests.support.kafka import EN, PT, Topics
-from trainer.publishing import promote
+from trainer.release.publishing import promote
 from worker.bundles.volume import Volume
 
 

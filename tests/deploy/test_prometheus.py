@@ -20,7 +20,7 @@ from tests.support.commands import Process
 from tests.support.deployment import DEPLOY, ROOT, compose_services
 from tests.support.http import fetch
 from tests.support.kafka import Topics
-from trainer.volume.rollout import start_shadow
+from trainer.release.rollout import start_shadow
 from worker.bundles.volume import Volume
 
 RULES = DEPLOY / "prometheus" / "rules.yaml"

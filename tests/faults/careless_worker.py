@@ -3,11 +3,11 @@
 import time
 
 from triagem.cli import main
-from worker.stream.delivery import AtLeastOnce, _bookmarks_after
+from worker.stream.delivery import AtLeastOnce, _checkpoints_after
 
 
 def commit_first(self, records, messages):
-    self.commit(_bookmarks_after(records, self._topic_ids))
+    self.commit(_checkpoints_after(records, self._topic_ids))
     time.sleep(0.1)  # A broker on another machine is not as quick as one on loopback.
     self._producer.send(messages)
 

@@ -14,7 +14,7 @@ from tests.faults.checker import audit
 from tests.faults.network import NETWORK_FAULTS, Network
 from tests.support.commands import TRIAGEM, wait_until
 from tests.support.kafka import ANY_TIME, EN, PT, hours_ago
-from trainer.publishing import promote
+from trainer.release.publishing import promote
 from worker.bundles.volume import Volume
 
 SESSION_SECONDS = 6

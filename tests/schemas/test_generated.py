@@ -7,7 +7,7 @@ from schemas.settings import LabellingSettings
 from tests.support.kafka import EN, PT
 from worker.bundles.live import LiveBundles
 from worker.pipeline import Pipeline
-from worker.records import Record
+from worker.records.record import Record
 from worker.stream.messages import Outputs
 
 

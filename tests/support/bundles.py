@@ -3,7 +3,7 @@
 import orjson
 
 from schemas.manifest import ModelManifest
-from trainer.publishing import new_version, store
+from trainer.release.publishing import new_version, store
 from worker.bundles.volume import Volume, read_stored
 
 

@@ -3,7 +3,7 @@ import orjson
 from schemas.events import Event
 from schemas.settings import LabellingSettings
 from worker.pipeline import Pipeline
-from worker.records import Record
+from worker.records.record import Record
 
 
 def events_for(classifier, texts, **settings):

@@ -9,7 +9,7 @@ from schemas.training import EvaluationSettings
 from tests.support.events import events_for
 from tests.support.kafka import EN, PT
 from tests.support.volumes import EN_ROWS, PT_ROWS
-from trainer.evaluation import evaluate
+from trainer.evaluation.evaluate import evaluate
 from trainer.features import teacher
 from trainer.files import json_files
 from worker.bundles.live import LiveBundles

@@ -11,7 +11,7 @@ from tests.support.bundles import DAMAGE
 from tests.support.commands import output_of
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
-from trainer.volume.rollout import make_live
+from trainer.release.rollout import make_live
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
 
@@ -144,7 +144,7 @@ def test_thousands_of_classes_keep_the_terms_that_tell_them_apart(train, empty_v
 
 
 def test_skill_is_cohens_kappa_and_its_error_is_that_of_shuffled_guesses():
-    from trainer.chance import Skill
+    from trainer.release.chance import Skill
 
     chance = np.random.default_rng(0)
     truth = chance.choice(4, 300, p=[0.7, 0.1, 0.1, 0.1])

@@ -17,12 +17,12 @@ from schemas.training import LearningSettings
 from tests.support.commands import json_lines, output_of
 from tests.support.events import events_for, labels_for
 from tests.support.volumes import PT_ROWS
-from trainer.data.splits import cut
-from trainer.finishing import all_arrays
+from trainer.data.splits import make_folds
 from trainer.heads.balancing import Balancing
 from trainer.recipes.baselines import Baseline, SubsequenceSvm
 from trainer.recipes.catalogue import RECIPES, chosen_recipes
-from trainer.recipes.choosing import settled
+from trainer.selection.choosing import choose_recipe
+from trainer.selection.export import all_arrays
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import WEIGHTS_FILE
 from worker.models.model import build_model
@@ -55,7 +55,7 @@ UNEVEN_ROWS = [
 @cache
 def parts():
     corpus = corpus_of(PT_ROWS, "pt")
-    return tuple(map(corpus.take, cut(corpus, 5, 0)[0]))
+    return tuple(map(corpus.take, make_folds(corpus, 5, 0)[0]))
 
 
 def small(name):
@@ -71,7 +71,7 @@ def served(fitted):
 @pytest.mark.parametrize(("name", "parameters"), CASES, ids=[" ".join([name, *own]) for name, own in CASES])
 def test_the_worker_gives_the_training_librarys_probabilities_in_any_batch(name, parameters):
     training, test = parts()
-    fitted = settled(RECIPES[name].having(SMALL | parameters), training, 0).fit(training, 0)
+    fitted = choose_recipe(RECIPES[name].with_parameters(SMALL | parameters), training, 0).fit(training, 0)
     predict, theirs = served(fitted), softmax(fitted.library(test), axis=1)
     ours = predict(test.texts)
     print(f"{name}: differs by {np.abs(ours - theirs).max():.1e}")
@@ -109,14 +109,14 @@ def test_the_same_data_and_seed_give_the_same_model_in_another_process(train, sa
 
 
 def test_doc2vec_gives_the_same_vectors_again_and_other_ones_for_another_seed():
-    recipe, training = RECIPES["doc2vec-fcnn"].having(SMALL), parts()[0]
+    recipe, training = RECIPES["doc2vec-fcnn"].with_parameters(SMALL), parts()[0]
     vocabulary = recipe.features.vocabulary(training, recipe.text)
     first, again, other = (recipe.features.fit(vocabulary, seed).matrix(parts()[1]) for seed in (1, 1, 2))
     assert (np.array_equal(first, again), np.array_equal(first, other)) == (True, False)
 
 
 def test_early_stopping_ends_the_training_after_its_patience():
-    curves = RECIPES["tfidf-fcnn"].having(SMALL | {"epochs": 100, "patience": 2}).fit(parts()[0], 0).curves
+    curves = RECIPES["tfidf-fcnn"].with_parameters(SMALL | {"epochs": 100, "patience": 2}).fit(parts()[0], 0).curves
     assert len(curves["loss"]) == np.argmin(curves["val_loss"]) + 3 < 100
 
 
@@ -133,7 +133,8 @@ def test_each_text_option_decides_whether_two_texts_are_alike(parameters, first,
     corpus = corpus_of([*PT_ROWS, {"text": "que jogo! :) não treinou, treinaram", "label": "sport"}], "pt")
     opposite = {name: {"drop": "keep"}.get(value, not value) for name, value in parameters.items()}
     with_it, without = (
-        served(RECIPES["bow-logreg"].having(own).fit(corpus, 0))([first, second]) for own in (parameters, opposite)
+        served(RECIPES["bow-logreg"].with_parameters(own).fit(corpus, 0))([first, second])
+        for own in (parameters, opposite)
     )
     assert np.array_equal(*with_it)
     assert not np.array_equal(*without)

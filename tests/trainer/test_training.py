@@ -12,9 +12,9 @@ from tests.support import reference
 from tests.support.commands import json_lines
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
-from trainer import publishing
 from trainer.features.vocabulary import Text, fit_vocabulary
-from trainer.stopwords import stopword_lists
+from trainer.language.stopwords import stopword_lists
+from trainer.release import publishing
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import WEIGHTS_FILE, Volume
 

@@ -7,8 +7,8 @@ from benchmarks.harness import corpus_of
 from schemas.errors import TriagemError
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
-from trainer.comparison import paired_p_value
-from trainer.data.splits import cut
+from trainer.data.splits import make_folds
+from trainer.evaluation.compare import paired_p_value
 from worker.bundles.live import LiveBundles
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
@@ -17,7 +17,7 @@ SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
 def test_copies_and_groups_never_straddle_a_split():
     rows = [row | {"Autor": f"author {at % 40}"} for at, row in enumerate(PT_ROWS)]
     rows += [rows[0] | {"text": rows[0]["text"].upper() + "!", "Autor": "AUTHOR 1"}, rows[5] | {"Autor": None}]
-    splits = cut(corpus_of(rows, "pt", group_by="autor"), 5, 0)
+    splits = make_folds(corpus_of(rows, "pt", group_by="autor"), 5, 0)
     assert sorted(np.concatenate([split.held_out for split in splits])) == list(range(len(rows)))
     fold_of = {row: fold for fold, split in enumerate(splits) for row in split.held_out}
     assert all(fold_of[at] == fold_of[at % 40] for at in range(len(PT_ROWS)))
@@ -30,7 +30,7 @@ def test_a_reply_that_quotes_a_post_stays_with_it():
     posts = [" ".join(chance.choices(words, k=120)) for _ in range(100)]
     replies = [f"> {post[:500]}\n{' '.join(chance.choices(words, k=60))}" for post in posts]
     rows = [{"text": f"{text} {PT_ROWS[0]['text']}", "label": "ab"[at % 2]} for at, text in enumerate(posts + replies)]
-    splits = cut(corpus_of(rows, "pt"), 5, 0)
+    splits = make_folds(corpus_of(rows, "pt"), 5, 0)
     assert all(30 <= len(split.held_out) <= 50 for split in splits)
     assert sum(row + 100 in split.held_out for split in splits for row in split.held_out) >= 97
 
@@ -46,7 +46,7 @@ def test_grouping_takes_away_the_credit_for_knowing_the_author(train):
 
 def test_a_split_by_time_holds_out_the_latest_fifth():
     rows = [row | {"day": f"{2450 - at}-01-31"} for at, row in enumerate(SHUFFLED)]
-    (split,) = cut(corpus_of(rows, "pt", split_by_time="day"), 5, 0)
+    (split,) = make_folds(corpus_of(rows, "pt", split_by_time="day"), 5, 0)
     assert split.held_out.tolist() == list(range(90))
 
 

@@ -11,12 +11,12 @@ import pytest
 
 from schemas.errors import TriagemError
 from tests.support.bundles import DAMAGE, clone
-from trainer.publishing import promote
-from trainer.volume.copying import copy_bundles
-from trainer.volume.inventory import bundles_of
-from trainer.volume.pruning import prune
-from trainer.volume.rollout import make_live, roll_back, start_shadow, stop_shadow
-from trainer.volume.verifying import verified_files
+from trainer.release.copying import copy_bundles
+from trainer.release.inventory import bundles_of
+from trainer.release.pruning import prune
+from trainer.release.publishing import promote
+from trainer.release.rollout import make_live, roll_back, start_shadow, stop_shadow
+from trainer.release.verifying import verified_files
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
 
@@ -24,7 +24,7 @@ from worker.bundles.volume import Volume
 KILLED_TRAINER = """
 import itertools, os, pathlib, signal, sys
 from tests.support.bundles import clone
-from trainer.publishing import promote
+from trainer.release.publishing import promote
 from worker.bundles.volume import Volume
 syncs, root = itertools.count(1), pathlib.Path(sys.argv[1])
 os.fsync = lambda _: next(syncs) == int(sys.argv[2]) and os.kill(os.getpid(), signal.SIGKILL)

@@ -11,10 +11,10 @@ from schemas.errors import TriagemError
 from schemas.events import Document, Event
 from schemas.settings import LabellingSettings
 from tests.support.kafka import PT
-from worker.decoding import MAX_RECORD_BYTES
 from worker.models.classifier import Classifier
 from worker.pipeline import Pipeline
-from worker.records import BadRecordError, Record, split_by_bytes
+from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.record import BadRecordError, Record, split_by_bytes
 
 GOOD = orjson.dumps({"id": "a", "text": PT})
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from schemas.errors import TriagemError
 from trainer.data.examples import Examples, Labels
 from trainer.data.lexicon import Lexicon
 from trainer.progress import Note, some
-from worker.compiled import Hashes, Positions
+from worker.jit.types import Flags, Hashes, Positions
 from worker.text.alphabet import FIRST_WORD_HASH
 from worker.text.tokens import Tokens
 
@@ -82,12 +81,12 @@ class Corpus:
         return targets
 
     @property
-    def truth(self) -> NDArray[np.bool_]:
-        truth: NDArray[np.bool_] = self.memberships.toarray()
+    def truth(self) -> Flags:
+        truth: Flags = self.memberships.toarray()
         return truth
 
 
-def fingerprints(tokens: Tokens, documents: Positions) -> Hashes:
+def fingerprints_of(tokens: Tokens, documents: Positions) -> Hashes:
     """Equal for documents with the same words, whatever their case, accents, symbols and markup."""
     bounds = zip(tokens.starts[documents].tolist(), tokens.starts[documents + 1].tolist(), strict=True)
     texts = (tokens.hashes[start:stop] for start, stop in bounds)
@@ -104,19 +103,19 @@ def memberships_of(rows: Sequence[Labels], labels: Sequence[str]) -> csr_matrix:
     return csr_matrix((np.ones(len(columns), bool), columns, starts), shape=(len(rows), len(labels)))
 
 
-def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, prints: Hashes, note: Note) -> Corpus:
+def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, fingerprints: Hashes, note: Note) -> Corpus:
     language, examples = "+".join(lexicon.languages), source.examples
 
     def noted(message: str) -> None:
         note(f"{language}: {message}")
 
     own = [examples.labels[row] for row in rows.tolist()]
-    _report_copies(examples, rows, prints, noted)
+    _report_copies(examples, rows, fingerprints, noted)
     if not source.multi_label and (several := sum(len(labels) > 1 for labels in own)):
         noted(f"{several:,} rows have several labels, and are an example of each. --multi-label would give several.")
     pairs = [(position, label) for position, labels in enumerate(own) for label in labels]
-    print_of = prints.tolist()
-    distinct = Counter(label for _, label in {(print_of[position], label) for position, label in pairs})
+    fingerprint_of = fingerprints.tolist()
+    distinct = Counter(label for _, label in {(fingerprint_of[position], label) for position, label in pairs})
     counts = Counter(label for _, label in pairs)
     labels = _usable_classes(counts, distinct, Counter(chain.from_iterable(examples.labels)), language, noted)
     noted(f"{len(labels):,} classes: " + ", ".join(f"{label} {counts[label]:,}" for label in labels[:100]) + ".")
@@ -124,14 +123,14 @@ def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, prints: Hash
     if source.multi_label:
         # A row whose classes were all left out is no example of "none".
         kept = np.flatnonzero((np.diff(memberships.indptr) > 0) | [not labels for labels in own])
-        return Corpus(source, lexicon, labels, rows[kept], memberships[kept], prints[kept])
+        return Corpus(source, lexicon, labels, rows[kept], memberships[kept], fingerprints[kept])
     kept, targets = memberships.nonzero()
     one_each = csr_matrix((memberships.data, targets, np.arange(len(kept) + 1)), shape=(len(kept), len(labels)))
-    return Corpus(source, lexicon, labels, rows[kept], one_each, prints[kept])
+    return Corpus(source, lexicon, labels, rows[kept], one_each, fingerprints[kept])
 
 
-def _report_copies(examples: Examples, rows: Positions, prints: Hashes, note: Note) -> None:
-    _, group_of_row, sizes = np.unique(prints, return_inverse=True, return_counts=True)
+def _report_copies(examples: Examples, rows: Positions, fingerprints: Hashes, note: Note) -> None:
+    _, group_of_row, sizes = np.unique(fingerprints, return_inverse=True, return_counts=True)
     copies = defaultdict(list)
     for position in np.flatnonzero(sizes[group_of_row] > 1).tolist():
         copies[group_of_row[position]].append(rows[position])

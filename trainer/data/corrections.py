@@ -1,24 +1,23 @@
 """With several files, a later row replaces an earlier one of the same id or text."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trainer.data.corpus import Source
 from trainer.progress import Note
-from worker.compiled import Hashes, Positions
+from worker.jit.types import Flags, Hashes, Positions
 
 # Exports that each count from 1 share ids by chance. So many matches, nearly all with another text, tell that.
 _ENOUGH_MATCHES, _SAMPLED_MATCHES = 50, 500
 _ALIKE, _LEAST_SHARE_ALIKE = 0.4, 0.1
 
 
-def still_current(source: Source, rows: Positions, prints: Hashes, note: Note) -> NDArray[np.bool_]:
+def still_current(source: Source, rows: Positions, fingerprints: Hashes, note: Note) -> Flags:
     """For one language's rows, so that a translation never replaces its original."""
     examples, current = source.examples, np.ones(len(rows), bool)
     files = np.searchsorted(examples.file_ends, rows, side="right")
     for file in np.unique(files)[1:].tolist():
         earlier, later = np.flatnonzero(files < file), np.flatnonzero(files == file)
-        current[earlier] &= ~np.isin(prints[earlier], prints[later])
+        current[earlier] &= ~np.isin(fingerprints[earlier], fingerprints[later])
         newer = {examples.ids[row]: row for row in rows[later].tolist() if examples.ids[row]}
         matches = {at: newer[own] for at in earlier.tolist() if (own := examples.ids[rows[at]]) in newer}
         alike = [_alike(source, rows[at], row) for at, row in list(matches.items())[:_SAMPLED_MATCHES]]

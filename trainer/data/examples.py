@@ -15,8 +15,8 @@ from schemas.training import LabelledSettings, LearningSettings
 from trainer.files.columns import spelling_key
 from trainer.files.reading import read_records
 from trainer.progress import Note, some
-from worker.decoding import DocumentReader, Fields, field_getter, list_fields
-from worker.records import BadRecordError
+from worker.records.json_decoder import DocumentReader, Fields, field_getter, list_fields
+from worker.records.record import BadRecordError
 
 Labels = tuple[str, ...]
 

@@ -5,10 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-
 from trainer.data.examples import Examples, Labels
-from trainer.features.vocabulary import Vocabulary
 from trainer.files.columns import spelling_key
 
 _HEADER = re.compile(r"^([^\W\d_][\w-]{0,39}(?: [\w-]{1,20}){0,2})[ \t]*:(?!//)(.{1,500})$", re.MULTILINE)
@@ -17,7 +14,6 @@ _LEAST_LINES, _LEAST_SHARE = 5, 0.01
 _NAMING_SHARE = 0.6
 # A code, such as a section's number: on many rows, with few values, and each nearly always under one label.
 _CODE_SHARE, _CODES_PER_CLASS, _CODE_ACCURACY = 0.2, 3, 0.95
-_SUSPECT_ROWS, _SUSPECT_RECALL, _SUSPECT_PRECISION = 20, 0.9, 0.98
 
 
 def leaking_headers(examples: Examples) -> list[str]:
@@ -64,15 +60,3 @@ def _is_code(lines: Sequence[tuple[str, Labels]]) -> bool:
     wrong_without = len(lines) - max(classes.values())
     few = len(under) <= min(_CODES_PER_CLASS * len(classes), len(lines) / _LEAST_LINES)
     return few and wrong <= (1 - _CODE_ACCURACY) * wrong_without
-
-
-def suspicious_words(vocabulary: Vocabulary) -> list[tuple[str, str]]:
-    """Each word that is in nearly all rows of one class and hardly any others, with that class."""
-    corpus, sizes = vocabulary.corpus, vocabulary.corpus.label_counts
-    common = np.flatnonzero((vocabulary.frequencies >= _SUSPECT_RECALL * _SUSPECT_ROWS) & (vocabulary.spellings != ""))
-    shared = ((vocabulary.training_matrix[:, common] > 0).T @ corpus.memberships.astype(np.int32)).tocoo()
-    terms, classes = common[shared.row], shared.col
-    suspect = (shared.data >= _SUSPECT_RECALL * sizes[classes]) & (sizes[classes] >= _SUSPECT_ROWS)
-    suspect &= shared.data >= _SUSPECT_PRECISION * vocabulary.frequencies[terms]
-    found = zip(terms[suspect], classes[suspect], strict=True)
-    return sorted((vocabulary.spellings[term], corpus.labels[label]) for term, label in found)

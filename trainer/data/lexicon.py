@@ -15,9 +15,9 @@ import wordfreq
 from numpy.typing import NDArray
 
 from schemas.errors import TriagemError
-from trainer.language_table import Frequencies, word_frequencies
-from trainer.stopwords import Stopwords
-from worker.compiled import Hashes, Positions
+from trainer.language.stopwords import Stopwords
+from trainer.language.table import Frequencies, word_frequencies
+from worker.jit.types import Hashes, Positions
 from worker.text.tokens import tokenize
 
 Strings = NDArray[np.object_]
@@ -92,13 +92,13 @@ class Lexicon:
 
     languages: tuple[str, ...]
     stopwords: Stopwords
-    own_spellings: Sequence[str]
+    training_spellings: Sequence[str]
     general: Words
 
     @cached_property
     def words(self) -> Words:
         """The general ones first, since their accents are right."""
-        return Words.of([*self.general.spellings, *self.own_spellings])
+        return Words.of([*self.general.spellings, *self.training_spellings])
 
     @cached_property
     def stems(self) -> Hashes:

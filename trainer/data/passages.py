@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 
 from trainer.data.corpus import Corpus
-from worker.compiled import Hashes, Positions, compiled
+from worker.jit.compiling import compiled
+from worker.jit.types import Hashes, Positions
 
 # Documents are compared by their runs of so many words. One run in eight is kept, picked by its hash.
 _RUN_WORDS, _KEPT_BITS = 8, np.uint64(61)

@@ -9,16 +9,16 @@ import numpy as np
 
 from schemas.errors import TriagemError
 from schemas.training import LearningSettings
-from trainer.data.corpus import Corpus, Source, build_corpus, fingerprints, memberships_of
+from trainer.data.corpus import Corpus, Source, build_corpus, fingerprints_of, memberships_of
 from trainer.data.corrections import still_current
 from trainer.data.examples import Examples, read_examples
 from trainer.data.leaks import leaking_headers
 from trainer.data.lexicon import Lexicon, general_words, spelled
 from trainer.data.routing import route
 from trainer.files.columns import spelling_key
+from trainer.language.stopwords import Stopwords, stopword_lists
 from trainer.progress import Note, Progress, some
-from trainer.stopwords import Stopwords, stopword_lists
-from worker.compiled import Positions
+from worker.jit.types import Positions
 from worker.models.language import LanguageDetector
 from worker.text.headers import without_headers
 
@@ -48,12 +48,14 @@ def prepare(
     if unknown := sorted(set(stopwords) - set(languages.codes[:-1])):
         raise TriagemError(f"--stopwords has {unknown[0]}.txt, but the detector knows only {' '.join(languages.codes)}")
     tokens, rows = route(examples, languages, settings.language, stopwords, note)
-    source, prints = Source(examples, tokens, multi_label, tuple(leaks)), np.zeros(len(tokens), np.uint64)
+    source, fingerprints = Source(examples, tokens, multi_label, tuple(leaks)), np.zeros(len(tokens), np.uint64)
     for code, own in rows.items():
-        prints[own] = fingerprints(tokens, own)
-        rows[code] = own[still_current(source, own, prints[own], note)]
+        fingerprints[own] = fingerprints_of(tokens, own)
+        rows[code] = own[still_current(source, own, fingerprints[own], note)]
     return [
-        build_corpus(source, lexicon_for(codes, stopwords, [examples.texts[at] for at in own]), own, prints[own], note)
+        build_corpus(
+            source, lexicon_for(codes, stopwords, [examples.texts[at] for at in own]), own, fingerprints[own], note
+        )
         for codes, own in _taxonomies(examples, rows, has_teacher, note).items()
     ]
 
@@ -108,13 +110,13 @@ def prepare_holdout(
     for corpus in corpora:
         own = np.concatenate([rows.get(code, np.empty(0, np.int64)) for code in corpus.lexicon.languages])
         own = own[[first.multi_label or bool(examples.labels[row]) for row in own.tolist()]] if len(own) else own
-        prints = fingerprints(tokens, own)
-        if not (new := ~np.isin(prints, corpus.fingerprints)).all():
+        fingerprints = fingerprints_of(tokens, own)
+        if not (new := ~np.isin(fingerprints, corpus.fingerprints)).all():
             note(f"Left out of {path}, as the training rows have the same text: {np.count_nonzero(~new):,} rows.")
         spellings = {spelling_key(label): label for label in corpus.labels}
         labels = [tuple(spellings.get(spelling_key(name), name) for name in examples.labels[row]) for row in own[new]]
         memberships = memberships_of(labels, corpus.labels)
-        held.append(Corpus(source, corpus.lexicon, corpus.labels, own[new], memberships, prints[new]))
+        held.append(Corpus(source, corpus.lexicon, corpus.labels, own[new], memberships, fingerprints[new]))
     if not any(held):
         raise TriagemError(f"{path} has no row that is not among the training rows, so it can tell nothing")
     return held

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from schemas.errors import TriagemError
 from trainer.data.examples import Examples
 from trainer.progress import Note
-from worker.compiled import Positions
+from worker.jit.types import Flags, Positions
 from worker.models.language import UNDETERMINED, LanguageDetector
 from worker.text.tokens import Tokens, tokenize_in_runs
 
@@ -41,7 +41,7 @@ def route(
 
 def _detect(
     examples: Examples, detector: LanguageDetector, stated: str | None
-) -> tuple[Tokens, NDArray[np.str_], NDArray[np.bool_], NDArray[np.bool_]]:
+) -> tuple[Tokens, NDArray[np.str_], Flags, Flags]:
     hashes, lengths, detections = [], [np.zeros(1, np.int64)], []
     known = [stated] * len(examples.texts) if stated else examples.languages
     for run, tokens in tokenize_in_runs(examples.texts):

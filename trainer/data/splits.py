@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
 from trainer.data.passages import overlaps
-from worker.compiled import Positions
+from worker.jit.types import Positions
 
 FOLDS = 5
 # Past this many held-out documents, further folds cost time and tell little more.
@@ -67,7 +67,7 @@ def _components(links: list[Links], count: int) -> Positions:
     return components
 
 
-def cut(corpus: Corpus, folds: int, seed: int) -> list[Split]:
+def make_folds(corpus: Corpus, folds: int, seed: int) -> list[Split]:
     """Folds with each class spread evenly or, where rows have times, one split with the latest rows held out."""
     units = _units(corpus)
     first = np.unique(units, return_index=True)[1]
@@ -93,7 +93,7 @@ def at_most(rows: Positions, count: int, seed: int = 0) -> Positions:
 
 
 def validation_splits(corpus: Corpus, seed: int) -> list[Split]:
-    splits = cut(corpus, FOLDS, seed)
+    splits = make_folds(corpus, FOLDS, seed)
     most = min(_MOST_HELD_OUT, _MOST_MARGINS // len(corpus.labels))
     enough = np.searchsorted(np.cumsum([len(split.held_out) for split in splits]), min(_ENOUGH_HELD_OUT, most)) + 1
     return [Split(split.training, at_most(split.held_out, most, seed)) for split in splits[:enough]]

@@ -13,7 +13,7 @@ from trainer.extras import optional
 from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Vocabulary
 from trainer.features.word_vectors import epochs_to_read, keys_of, sentences
-from trainer.parts import Epochs, Size
+from trainer.hyperparameters import Epochs, Size
 
 # Damps the step in directions that the output vectors hardly span, as gensim's early end does.
 _DAMPING = 1.0

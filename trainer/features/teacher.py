@@ -15,15 +15,15 @@ from trainer.data.corpus import Corpus
 from trainer.data.lexicon import general_words, positions_in
 from trainer.extras import optional
 from trainer.features.vectors import Features, TermVectors
-from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary, telling_terms
-from worker.compiled import Floats
+from trainer.features.vocabulary import Text, Vocabulary, content_word_mask, fit_vocabulary
+from worker.jit.types import Floats
 from worker.text.tokens import tokenize
 
 # A word this frequent counts half. IDF cannot tell that of a language that has no rows.
 _COMMON_FREQUENCY = np.float32(3e-4)
 
 
-class Taught(Features):
+class TeacherFeatures(Features):
     teacher: str
 
     def vocabulary(self, corpus: Corpus, text: Text) -> Vocabulary:
@@ -31,8 +31,8 @@ class Taught(Features):
 
     def fit(self, vocabulary: Vocabulary, seed: int) -> TermVectors:
         lexicon = vocabulary.corpus.lexicon
-        telling = np.flatnonzero(telling_terms(vocabulary, lexicon))
-        words = tokenize(vocabulary.spellings[telling].tolist()).hashes
+        content_words = np.flatnonzero(content_word_mask(vocabulary, lexicon))
+        words = tokenize(vocabulary.spellings[content_words].tolist()).hashes
         tables = [word_vectors(self.teacher, language) for language in lexicon.languages]
         ranks = np.array([positions_in(general_words((language,)).hashes, words) for language in lexicon.languages])
         # A word on several lists goes by the language in which it is commonest.
@@ -40,7 +40,7 @@ class Taught(Features):
         projection = np.zeros((len(vocabulary), tables[0].shape[1]), np.float32)
         for home, (vectors, own) in enumerate(zip(tables, ranks, strict=True)):
             found = (homes == home) & (own >= 0)
-            projection[telling[found]] = vectors[own[found]]
+            projection[content_words[found]] = vectors[own[found]]
         return TermVectors(vocabulary, projection).scaled()
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from schemas.manifest import Weighting
 from trainer.data.corpus import Corpus
 from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary
-from trainer.parts import Part
+from trainer.hyperparameters import Hyperparameters
 from worker.models.heads import unit_length
 
 
@@ -34,7 +34,7 @@ class TermVectors:
         return TermVectors(self.vocabulary, (self.projection / np.float32(size or 1)).astype(np.float32))
 
 
-class Features(Part):
+class Features(Hyperparameters):
     """By itself, TF-IDF."""
 
     weighting: ClassVar[Weighting] = "tfidf"

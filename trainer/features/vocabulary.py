@@ -15,8 +15,8 @@ from schemas.manifest import TextSettings, Weighting
 from schemas.training import as_number
 from trainer.data.corpus import Corpus
 from trainer.data.lexicon import Lexicon, Strings, general_frequencies
-from trainer.parts import Part
-from worker.compiled import Floats, Hashes, Positions
+from trainer.hyperparameters import Hyperparameters
+from worker.jit.types import Flags, Floats, Hashes, Positions
 from worker.models.arrays import Arrays
 from worker.models.bag import UNFAMILIAR, Bags, Vectorizer
 from worker.models.model import build_features, build_terms
@@ -39,7 +39,7 @@ _DISCOUNT = 0.7
 _RAREST_WORD = 1e-7
 
 
-class Text(Part):
+class Text(Hyperparameters):
     ngrams: Annotated[Literal[1, 2], BeforeValidator(as_number)] = 1
     stopwords: Literal["drop", "keep"] = "drop"
     negations: Literal["keep", "drop"] = "keep"
@@ -193,12 +193,12 @@ def _distinctive(counter: Vectorizer, corpus: Corpus, counts: Positions, limit: 
     return kept
 
 
-def telling_terms(vocabulary: Vocabulary, lexicon: Lexicon) -> NDArray[np.bool_]:
+def content_word_mask(vocabulary: Vocabulary, lexicon: Lexicon) -> Flags:
     """Words, but for stopwords, numbers and symbols."""
     hashes = vocabulary.arrays["vocabulary"]
     words = (vocabulary.spellings != "") & (hashes & LETTER_BITS != 0) & (hashes >= FIRST_WORD_HASH)
-    telling: NDArray[np.bool_] = words & ~np.isin(hashes, tokenize(lexicon.stopwords.words).hashes)
-    return telling
+    content_words: Flags = words & ~np.isin(hashes, tokenize(lexicon.stopwords.words).hashes)
+    return content_words
 
 
 def _familiarity(vocabulary: Vocabulary, lexicon: Lexicon) -> Floats:
@@ -209,7 +209,7 @@ def _familiarity(vocabulary: Vocabulary, lexicon: Lexicon) -> Floats:
     terms = _each_alone(vectorizer.terms, words[content])
     shares = frequencies[content][np.diff(terms.starts) > 0] / frequencies[content].sum()
     in_general = np.bincount(vectorizer.rows(terms.hashes), shares, len(vocabulary) + 1)[1:] + _RAREST_WORD
-    telling = telling_terms(vocabulary, lexicon)
-    here = np.maximum(vocabulary.frequencies - _DISCOUNT, 0) / max(vocabulary.frequencies[telling].sum(), 1)
-    familiarity: Floats = (telling * (UNFAMILIAR + np.log1p(here / in_general))).astype(np.float32)
+    content_words = content_word_mask(vocabulary, lexicon)
+    here = np.maximum(vocabulary.frequencies - _DISCOUNT, 0) / max(vocabulary.frequencies[content_words].sum(), 1)
+    familiarity: Floats = (content_words * (UNFAMILIAR + np.log1p(here / in_general))).astype(np.float32)
     return familiarity

@@ -15,8 +15,8 @@ from trainer.data.lexicon import Lexicon, Words, positions_in
 from trainer.extras import optional
 from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary
-from trainer.parts import Epochs, Size
-from worker.compiled import Floats
+from trainer.hyperparameters import Epochs, Size
+from worker.jit.types import Floats
 from worker.text.tokens import tokenize
 
 _TRAINED = ("skip-gram", "cbow", "fasttext")

@@ -9,7 +9,7 @@ from typing import Any
 from schemas.errors import TriagemError
 from trainer.files.columns import Columns
 from trainer.files.opening import HEAD_BYTES, as_text
-from worker.decoding import MAX_RECORD_BYTES
+from worker.records.json_decoder import MAX_RECORD_BYTES
 
 # A line's number, and its bytes.
 Lines = list[tuple[int, bytes]]

@@ -27,8 +27,8 @@ from trainer.files.opening import (
 from trainer.files.plain import FASTTEXT_LABEL, read_folder, read_text_lines
 from trainer.files.tables import read_delimited, separator_of
 from trainer.files.workbooks import read_workbook
-from worker import records
-from worker.decoding import exact_json, parse_exactly
+from worker.records import record
+from worker.records.json_decoder import exact_json, parse_exactly
 
 _MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 _SAMPLE_ROWS = 200
@@ -36,7 +36,7 @@ _SAMPLE_ROWS = 200
 
 def read_records(
     path: Path, settings: FileSettings, note: Callable[[str], None] | None = None
-) -> Iterator[Sequence[records.Record]]:
+) -> Iterator[Sequence[record.Record]]:
     """A record's topic is the file's name, and its offset is the number of its line or row."""
     name = "stdin" if path == STANDARD_INPUT else path.name.encode(errors="replace").decode()
     reading, count = _Reading(settings), 0
@@ -44,8 +44,8 @@ def read_records(
         for lines in reading.batches(path):
             count += len(lines)
             places = [name] * len(lines), [0] * len(lines), [number for number, _ in lines]
-            absent = [None] * len(lines), [None] * len(lines), [records.NO_TIMESTAMP] * len(lines)
-            yield records.Columns(records.Record, *places, [value for _, value in lines], *absent)
+            absent = [None] * len(lines), [None] * len(lines), [record.NO_TIMESTAMP] * len(lines)
+            yield record.Columns(record.Record, *places, [value for _, value in lines], *absent)
     except UnicodeError as error:
         advice = "name its encoding with --encoding, such as cp1252"
         raise TriagemError(

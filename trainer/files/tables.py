@@ -10,7 +10,7 @@ from typing import Any
 from schemas.errors import TriagemError
 from trainer.files.columns import Columns
 from trainer.files.opening import as_text, bounded_lines, read_whole_file, take_sample
-from worker.decoding import MAX_RECORD_BYTES, Fields
+from worker.records.json_decoder import MAX_RECORD_BYTES, Fields
 
 # A row's number in its file, and its fields.
 Rows = Iterator[tuple[int, Fields]]
@@ -62,17 +62,17 @@ def under_header(rows: Iterable[NumberedCells], columns: Columns) -> Rows:
 def separator_of(head: str, columns: Columns) -> str | None:
     """The separator under which a header shows, if any does."""
     lines = [line for line in head.splitlines() if line.strip(_SEPARATORS + ' "')][:_TITLE_ROWS]
-    merits = {}
+    ratings = {}
     for separator in _SEPARATORS:
         top = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
         likeness, position = best_header(top, columns)
         if likeness:
-            merits[separator] = likeness, len(top[position])
-    if not merits:
+            ratings[separator] = likeness, len(top[position])
+    if not ratings:
         return None
-    best = max(merits, key=merits.__getitem__)
+    best = max(ratings, key=ratings.__getitem__)
     # With one column there is nothing to separate, and a comma is just part of the text.
-    return best if merits[best][1] > 1 else "\x1f"
+    return best if ratings[best][1] > 1 else "\x1f"
 
 
 def read_delimited(stream: io.BufferedReader, encoding: str, head: str, columns: Columns) -> Rows:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix, identity
 from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
 from trainer.features.vocabulary import Text, fit_vocabulary
-from trainer.parts import Part
+from trainer.hyperparameters import Hyperparameters
 
 # Both compare every row with every other.
 _MOST_ROWS_FOR_NEIGHBOURS = 100_000
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     weights: NDArray[np.float64] | None
 
 
-class Balancing(Part):
+class Balancing(Hyperparameters):
     imbalance: Literal["none", "weights", "smote"] = "none"
     editing: bool = False
 

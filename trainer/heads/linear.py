@@ -17,7 +17,8 @@ from schemas.errors import TriagemError
 from schemas.manifest import HeadSettings
 from trainer.features.vectors import TermVectors
 from trainer.heads.balancing import Balancing, Rows
-from trainer.heads.learning import Fitted, Head
+from trainer.heads.head import FittedModel, Head
+from worker.jit.types import Flags
 from worker.models.arrays import Arrays
 
 
@@ -28,14 +29,14 @@ class _Solved(NamedTuple):
 
 
 class _Linear(Head):
-    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> Fitted:
+    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> FittedModel:
         corpus = vectors.vocabulary.corpus
         rows = balancing.balanced(vectors.matrix(corpus), corpus, seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             weights, bias, margins = self._solve(rows, corpus.multi_label, seed)
         table = weights if vectors.projection is None else vectors.projection @ weights
         arrays = Arrays(weights=np.ascontiguousarray(table, np.float32), bias=np.array(bias, np.float32))
-        return Fitted(vectors.vocabulary, HeadSettings(), arrays, lambda other: margins(vectors.matrix(other)))
+        return FittedModel(vectors.vocabulary, HeadSettings(), arrays, lambda other: margins(vectors.matrix(other)))
 
     def _solve(self, rows: Rows, multi_label: bool, seed: int) -> _Solved:
         members = rows.memberships.tocsc()
@@ -50,13 +51,13 @@ class _Linear(Head):
             lambda inputs: np.stack([sign * own.margins(inputs) for sign, own in signs], axis=1),
         )
 
-    def _one_class(self, rows: Rows, is_member: NDArray[np.bool_], seed: int) -> _Solved:
+    def _one_class(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         if is_member.all() or not is_member.any():  # A fold can lack a tiny class.
             bias = 1 if is_member.any() else -1
             return _Solved(np.zeros(rows.inputs.shape[1]), bias, lambda inputs: np.full(inputs.shape[0], bias))
         return self._separate(rows, is_member, seed)
 
-    def _separate(self, rows: Rows, is_member: NDArray[np.bool_], seed: int) -> _Solved:
+    def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         raise NotImplementedError
 
 
@@ -74,7 +75,7 @@ class _Discriminative(_Linear):
     def _estimator(self, seed: int) -> Any:
         raise NotImplementedError
 
-    def _separate(self, rows: Rows, is_member: NDArray[np.bool_], seed: int) -> _Solved:
+    def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         if not self.nb_weighting:
             estimator = self._estimator(seed).fit(rows.inputs, is_member, rows.weights)
             return _Solved(estimator.coef_[0], estimator.intercept_[0], estimator.decision_function)
@@ -133,7 +134,7 @@ class NaiveBayes(_Linear):
         table[seen] = weights
         return _Solved(table, bias, lambda others: margins(others[:, seen]))
 
-    def _separate(self, rows: Rows, is_member: NDArray[np.bool_], seed: int) -> _Solved:
+    def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         estimator = MultinomialNB(alpha=self.alpha).fit(rows.inputs, is_member, rows.weights)
         weights, bias = np.diff(estimator.feature_log_prob_, axis=0)[0], np.diff(estimator.class_log_prior_)[0]
         return _Solved(weights, bias, lambda inputs: np.diff(estimator.predict_joint_log_proba(inputs))[:, 0])

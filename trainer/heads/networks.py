@@ -12,12 +12,12 @@ from pydantic import Field
 from schemas.errors import TriagemError
 from schemas.manifest import HeadSettings
 from trainer.data.corpus import Corpus
-from trainer.data.splits import cut
+from trainer.data.splits import make_folds
 from trainer.extras import optional
 from trainer.features.vectors import TermVectors
 from trainer.heads.balancing import Balancing, Rows
-from trainer.heads.learning import Fitted, Head
-from trainer.parts import Epochs, Rate, Size, Sizes
+from trainer.heads.head import FittedModel, Head
+from trainer.hyperparameters import Epochs, Rate, Size, Sizes
 from worker.models.arrays import Arrays
 
 # One part in so many tells when to stop.
@@ -77,7 +77,7 @@ class Network(Head):
         targets = rows.memberships.toarray().astype(np.float32)
         return {"x": rows.inputs, "y": targets, "sample_weight": rows.weights, "batch_size": self.batch_size}
 
-    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> Fitted:
+    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> FittedModel:
         keras, corpus = load_keras(), vectors.vocabulary.corpus
         keras.backend.clear_session()
         keras.utils.set_random_seed(seed)
@@ -94,7 +94,7 @@ class Network(Head):
             arrays |= layer_arrays(f"hidden{depth}_", layer)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise TriagemError("the network's training diverged: lower learning_rate")
-        return Fitted(
+        return FittedModel(
             vectors.vocabulary,
             body.settings.model_copy(update={"pools": [*body.settings.pools, *[1] * len(dense)]}),
             Arrays({name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}),
@@ -106,7 +106,7 @@ class Network(Head):
     def _train(
         self, keras: Any, network: Any, inputs: Callable[[Corpus], Any], corpus: Corpus, balancing: Balancing, seed: int
     ) -> dict[str, list[float]]:
-        learnt, watched = map(corpus.take, cut(corpus, _PARTS, seed)[0])
+        learnt, watched = map(corpus.take, make_folds(corpus, _PARTS, seed)[0])
         rows = balancing.balanced(inputs(learnt), learnt, seed)
         loss = keras.losses.BinaryCrossentropy if corpus.multi_label else keras.losses.CategoricalCrossentropy
         metric = keras.metrics.BinaryAccuracy("accuracy", threshold=0) if corpus.multi_label else "categorical_accuracy"

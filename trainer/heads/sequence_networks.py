@@ -14,9 +14,9 @@ from trainer.extras import optional
 from trainer.features.vectors import TermVectors
 from trainer.features.vocabulary import Vocabulary
 from trainer.heads.balancing import Balancing, Rows
-from trainer.heads.learning import Fitted
+from trainer.heads.head import FittedModel
 from trainer.heads.networks import Body, Network
-from trainer.parts import Epochs, Rate, Size, Sizes
+from trainer.hyperparameters import Epochs, Rate, Size, Sizes
 from worker.models.sequences import first_words
 
 # The spread of each embedding's values at the start.
@@ -34,7 +34,7 @@ class _Sequential(Network):
     patience: Epochs = 3
     batch_size: Size = 50
 
-    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> Fitted:
+    def fit(self, vectors: TermVectors, balancing: Balancing, seed: int) -> FittedModel:
         if balancing.imbalance == "smote" or vectors.vocabulary.settings.ngrams > 1:
             raise TriagemError("a network that reads words in order takes neither imbalance=smote nor ngrams=2")
         return super().fit(vectors, balancing, seed)

@@ -10,7 +10,7 @@ from schemas.errors import TriagemError
 from schemas.manifest import HeadSettings
 from trainer.features.vectors import TermVectors
 from trainer.heads.networks import Body, Network, layer_arrays
-from trainer.parts import Size, Sizes
+from trainer.hyperparameters import Size, Sizes
 
 
 class FullyConnected(Network):

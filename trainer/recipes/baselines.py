@@ -14,15 +14,16 @@ from sklearn.svm import SVC
 from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
 from trainer.data.splits import at_most
-from trainer.parts import Part
+from trainer.hyperparameters import Hyperparameters
 from trainer.recipes.recipe import Composed
-from worker.compiled import Bytes, Floats, compiled
+from worker.jit.compiling import compiled
+from worker.jit.types import Bytes, Floats
 from worker.models.terms import Terms
 
 Scorer = Callable[[Corpus], NDArray[Any]]
 
 
-class _Method(Part):
+class _Method(Hyperparameters):
     max_documents: int = Field(1000, ge=2, le=20_000, description="More training rows than this are sampled.")
     max_characters: int = Field(200, ge=1, le=20_000)
 

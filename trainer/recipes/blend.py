@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schemas.manifest import HeadSettings
-from trainer.calibration import Numbers
 from trainer.data.corpus import Corpus
 from trainer.features.subwords import Tfidf
 from trainer.features.vectors import Features
 from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary
 from trainer.heads.balancing import Balancing
-from trainer.heads.learning import Fitted, Head
+from trainer.heads.head import FittedModel, Head
+from worker.jit.types import Numbers
 from worker.models.arrays import Arrays
 
 
@@ -33,7 +33,7 @@ def shared_vocabulary(corpus: Corpus, text: Text, members: Sequence[Member]) -> 
     return fit_vocabulary(corpus, text, general=corpus.lexicon if general else None)
 
 
-def fit_members(vocabulary: Vocabulary, members: Sequence[Member], seed: int) -> Iterator[Fitted]:
+def fit_members(vocabulary: Vocabulary, members: Sequence[Member], seed: int) -> Iterator[FittedModel]:
     vectors = {features: features.fit(vocabulary, seed) for features in {member.features for member in members}}
     for member in members:
         yield member.head.fit(vectors[member.features], member.balancing, seed)
@@ -53,7 +53,7 @@ class Blend:
         members = {member.name: round(weight, 4) for member, weight in self.members.items()}
         return self.text.model_dump() | {"members": members}
 
-    def fit(self, corpus: Corpus, seed: int) -> Fitted:
+    def fit(self, corpus: Corpus, seed: int) -> FittedModel:
         vocabulary = shared_vocabulary(corpus, self.text, list(self.members))
         weights, bias = np.tile(self.lift.astype(np.float32), (len(vocabulary), 1)), self.shift.astype(np.float32)
         libraries: list[tuple[Any, Any]] = [(self.lift, lambda other: vocabulary.matrix(other).sum(axis=1).A)]
@@ -61,7 +61,7 @@ class Blend:
             weights += np.float32(share) * fitted.arrays["weights"]
             bias += np.float32(share) * fitted.arrays["bias"]
             libraries.append((share, fitted.library))
-        return Fitted(
+        return FittedModel(
             vocabulary,
             HeadSettings(),
             Arrays(weights=weights, bias=bias),

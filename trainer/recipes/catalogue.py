@@ -19,13 +19,13 @@ from trainer.recipes.auto import Auto
 from trainer.recipes.baselines import Baseline, CompressionDistance, SubsequenceSvm
 from trainer.recipes.recipe import Recipe
 
-Choice = Auto | Recipe | Baseline
+AnyRecipe = Auto | Recipe | Baseline
 
 _COMMON_WORDS = Text(min_df=3, max_terms=20_000)
 _WORDS = Text(max_terms=50_000)
 _ALL_TOKENS = Text(stopwords="keep", symbols=True, max_terms=30_000)
 
-_ALL: list[Choice] = [
+_ALL: list[AnyRecipe] = [
     Auto(),
     Recipe("tfidf-svm", Text(), Tfidf(), Svm(), tries_pairs=True),
     Recipe("tfidf-logreg", Text(), Tfidf(), Logistic(c=30), tries_pairs=True),
@@ -45,7 +45,7 @@ _ALL: list[Choice] = [
 RECIPES = {recipe.name: recipe for recipe in _ALL}
 
 
-def chosen_recipes(names: Sequence[str], settings: LearningSettings) -> list[Choice]:
+def chosen_recipes(names: Sequence[str], settings: LearningSettings) -> list[AnyRecipe]:
     """A hyperparameter goes to each recipe that has it. One that none has is a mistake."""
     shared = _read_config(settings)
     tables = {name: shared.pop(name) for name in list(shared) if isinstance(shared[name], dict)}
@@ -56,15 +56,15 @@ def chosen_recipes(names: Sequence[str], settings: LearningSettings) -> list[Cho
     require_known([*shared, *given], [RECIPES[name] for name in names])
     for name in set(names) & set(tables):
         require_known(list(_spelt(tables[name])), [RECIPES[name]])
-    return [RECIPES[name].having(shared | _spelt(tables.get(name, {})) | given) for name in names]
+    return [RECIPES[name].with_parameters(shared | _spelt(tables.get(name, {})) | given) for name in names]
 
 
-def teacher_of(recipes: Iterable[Choice]) -> str | None:
+def teacher_of(recipes: Iterable[AnyRecipe]) -> str | None:
     """Whether --teacher, --set or --config named it."""
     return next((recipe.fixed.teacher for recipe in recipes if isinstance(recipe, Auto) and recipe.fixed.teacher), None)
 
 
-def require_known(names: Sequence[str], recipes: Sequence[Choice]) -> None:
+def require_known(names: Sequence[str], recipes: Sequence[AnyRecipe]) -> None:
     known = sorted({name for recipe in recipes for name in recipe.parameters()})
     if unknown := [name for name in names if name not in known]:
         owners = " and ".join(recipe.name for recipe in recipes)

@@ -12,9 +12,9 @@ from trainer.data.corpus import Corpus
 from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Text, Vocabulary
 from trainer.heads.balancing import Balancing
-from trainer.heads.learning import Fitted, Head
+from trainer.heads.head import FittedModel, Head
 from trainer.heads.networks import Network
-from trainer.parts import Part
+from trainer.hyperparameters import Hyperparameters
 
 
 class Trainable(Protocol):
@@ -23,20 +23,20 @@ class Trainable(Protocol):
 
     def parameters(self) -> dict[str, Any]: ...
 
-    def fit(self, corpus: Corpus, seed: int) -> Fitted: ...
+    def fit(self, corpus: Corpus, seed: int) -> FittedModel: ...
 
 
 @dataclass(frozen=True)
 class Composed:
     """Hyperparameters of all its parts share one set of names."""
 
-    def _parts(self) -> dict[str, Part]:
-        return {name: part for name, part in vars(self).items() if isinstance(part, Part)}
+    def _parts(self) -> dict[str, Hyperparameters]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, Hyperparameters)}
 
     def parameters(self) -> dict[str, Any]:
         return {name: value for part in self._parts().values() for name, value in part.model_dump(mode="json").items()}
 
-    def having(self, values: Mapping[str, Any]) -> Self:
+    def with_parameters(self, values: Mapping[str, Any]) -> Self:
         """With those of the values that it has a name for."""
         changed: dict[str, Any] = {}
         for role, part in self._parts().items():
@@ -67,10 +67,10 @@ class Recipe(Composed):
     def variants(self) -> list["Recipe"]:
         """Cheapest to serve first."""
         if self.tries_pairs and "ngrams" not in self.text.model_fields_set:
-            return [self.having({"ngrams": size}) for size in (1, 2)]
+            return [self.with_parameters({"ngrams": size}) for size in (1, 2)]
         return [self]
 
-    def fit(self, corpus: Corpus, seed: int) -> Fitted:
+    def fit(self, corpus: Corpus, seed: int) -> FittedModel:
         vocabulary = self.features.vocabulary(self.balancing.edited(corpus), self.text)
         return self.head.fit(self._vectors(vocabulary, seed), self.balancing, seed)
 

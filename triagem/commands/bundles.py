@@ -8,10 +8,10 @@ import typer
 from schemas.errors import TriagemError
 from schemas.manifest import ModelManifest
 from schemas.settings import CopySettings, PruneSettings, ShadowSettings, TaskSettings, VolumeSettings
-from trainer.volume import pruning, rollout
-from trainer.volume.copying import copy_bundles
-from trainer.volume.inventory import Bundle, Role, bundles_of, named, tasks_of, with_role
-from trainer.volume.verifying import verified_files
+from trainer.release import pruning, rollout
+from trainer.release.copying import copy_bundles
+from trainer.release.inventory import Bundle, Role, bundles_of, named, tasks_of, with_role
+from trainer.release.verifying import verified_files
 from triagem.display import plain, print_table
 from triagem.options import with_settings
 from worker.bundles.volume import BundleError, Volume

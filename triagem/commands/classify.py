@@ -10,7 +10,7 @@ from trainer.files.opening import STANDARD_INPUT
 from trainer.files.reading import read_records
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
-from worker.ops.memory import keep_scratch, skip_linear_algebra
+from worker.jit.memory import keep_scratch
 from worker.pipeline import Pipeline
 
 
@@ -19,7 +19,6 @@ def command(
     settings: ClassifySettings,
     file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")] = STANDARD_INPUT,
 ) -> None:
-    skip_linear_algebra()
     if file == STANDARD_INPUT and sys.stdin.isatty():
         from triagem.console import run_console  # Rich takes a while to import.
 

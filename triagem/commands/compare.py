@@ -5,7 +5,7 @@ import typer
 from pydantic import TypeAdapter
 
 from schemas.training import ComparisonSettings
-from trainer.comparison import Result, Spread, compare
+from trainer.evaluation.compare import Result, Spread, compare
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
 

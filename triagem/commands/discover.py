@@ -7,12 +7,12 @@ import typer
 
 from schemas.errors import TriagemError
 from schemas.training import DiscoverySettings
-from trainer.discovery import discover
 from trainer.files.reading import read_records
-from trainer.worksheet import require_new_workbook, write_workbook
+from trainer.review.discovery import discover
+from trainer.review.workbook import require_new_workbook, write_workbook
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
-from worker.records import Record
+from worker.records.record import Record
 from worker.stream.client import EARLIEST, LATEST, connect
 from worker.stream.ranges import read_between
 from worker.stream.topics import partitions_to_read

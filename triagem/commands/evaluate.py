@@ -4,10 +4,9 @@ from typing import Annotated
 import typer
 
 from schemas.training import EvaluationSettings
-from trainer.evaluation import evaluate
+from trainer.evaluation.evaluate import evaluate
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
-from worker.ops.memory import skip_linear_algebra
 
 
 @with_settings
@@ -16,7 +15,6 @@ def command(
     settings: EvaluationSettings,
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
-    skip_linear_algebra()
     with terminal_progress() as progress:
         result = evaluate(data, settings, progress.note)
     if json:

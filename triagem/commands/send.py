@@ -7,8 +7,8 @@ import typer
 from schemas.settings import SendSettings
 from trainer.files.reading import read_records
 from triagem.options import with_settings
-from worker.decoding import DocumentReader
 from worker.ops.logs import start_logging
+from worker.records.json_decoder import DocumentReader
 from worker.stream.client import connect
 from worker.stream.console import send_records
 

@@ -17,8 +17,8 @@ from schemas.training import TrainingSettings
 from trainer.files.reading import read_records
 from trainer.progress import Progress
 from trainer.training import train
-from worker.compiled import PRECOMPILED_VARIABLE
-from worker.decoding import DocumentReader
+from worker.jit.cache import PRECOMPILED_VARIABLE
+from worker.records.json_decoder import DocumentReader
 from worker.stream.client import connect
 from worker.stream.console import follow, send_records
 from worker.stream.embedded import KAFKA_PYTHON_SETTINGS, embedded_broker

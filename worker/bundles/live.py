@@ -14,8 +14,8 @@ from schemas.pointer import LivePointer, Shadow
 from schemas.settings import LabellingSettings
 from worker.bundles.loading import load_detector, load_model
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, BundleError, Volume
+from worker.jit.memory import release_scratch
 from worker.models.classifier import Classifier
-from worker.ops.memory import release_scratch
 
 # File events do not cross NFS, so the volume is polled.
 _POLL_SECONDS = 1.0

@@ -10,7 +10,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from schemas.manifest import DetectorManifest, Manifest, ModelManifest
-from worker.bundles.probes import check_probes
+from worker.bundles.self_checks import require_self_checks
 from worker.bundles.volume import MANIFEST_FILE, WEIGHTS_FILE, BundleError, read_file, read_stored
 from worker.models.arrays import Arrays
 from worker.models.language import LanguageDetector
@@ -34,7 +34,7 @@ def load_model(folder: Path, explain: bool = False) -> Model:
                 raise ValueError("it has format 1, which keeps no words for --explain; train it again")
             names = _NAMES.validate_json(read_checked(folder, manifest, WORDS_FILE))
             model = model.explaining(names, arrays)
-        check_probes(model, manifest.probes)
+        require_self_checks(model, manifest.probes)
     return model
 
 
@@ -44,7 +44,7 @@ def load_detector(folder: Path) -> LanguageDetector:
         arrays = _read_arrays(folder, manifest)
         tables = arrays.of("words", np.uint64, 1), arrays.of("rows", np.uint32, 1), arrays.of("evidence", np.uint8, 2)
         detector = LanguageDetector(manifest.languages, *tables, arrays.of("priors", np.uint8, 1))
-        check_probes(detector, manifest.probes)
+        require_self_checks(detector, manifest.probes)
     return detector
 
 

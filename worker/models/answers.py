@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.events import Status
-from worker.compiled import Floats, Positions
+from worker.jit.types import Floats, Positions
 from worker.models.decision import NO_GUESS, Decisions
 from worker.models.model import Model, Prediction
 
@@ -51,7 +51,7 @@ class Answers:
         self.best[rows], self.given[rows] = decided.best + first_choice, decided.given
         self.guesses[rows, :width] = np.where(decided.guesses == NO_GUESS, NO_GUESS, decided.guesses + first_choice)
         self.scores[rows, :width] = decided.scores
-        self.words[rows], self.unknown_words[rows] = prediction.bags.coverage[:2]
+        self.words[rows], self.unknown_words[rows] = prediction.bags.stats[:2]
         if self.explanations is not None and model.explainer:
             for rank, guesses in enumerate(decided.guesses.T):
                 classes = model.decider.likeliest_class(prediction.probabilities, guesses)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import Floats
+from worker.jit.types import Floats
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 

@@ -5,8 +5,10 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from schemas.manifest import Weighting
-from worker.compiled import ONE, ZERO, Floats, Hashes, Positions, Rows, compiled
-from worker.machine import prefetch, table
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import prefetch
+from worker.jit.memory import table
+from worker.jit.types import ONE, ZERO, Floats, Hashes, Positions, Rows
 from worker.models.index import build_index, find_all
 from worker.models.terms import Terms
 from worker.text.alphabet import is_word
@@ -29,23 +31,23 @@ class SparseRows(NamedTuple):
     starts: Positions
 
 
-class Coverage(NamedTuple):
+class VocabularyStats(NamedTuple):
     """How well the vocabulary covers each document.
 
-    `telling` counts its distinct known words, but for stopwords. `familiarity` is the mean, over those and the unknown
-    ones, of how much likelier a word is in the training data than in the language at large, in nats.
+    `content_words` counts its distinct known words that are not stopwords. `familiarity` is the mean, over those and
+    the unknown ones, of how much likelier a word is in the training data than in the language at large, in nats.
     """
 
     words: Positions
     unknown_words: Positions
-    telling: Positions
+    content_words: Positions
     familiarity: Floats
 
 
 class Bags(NamedTuple):
     terms: Tokens
     vectors: SparseRows
-    coverage: Coverage
+    stats: VocabularyStats
 
 
 class Vectorizer:
@@ -79,11 +81,11 @@ class Vectorizer:
     def transform(self, tokens: Tokens, documents: Positions) -> Bags:
         terms = self.terms.of(tokens, documents)
         rows = SparseRows(np.empty(len(terms.hashes), np.float32), self.rows(terms.hashes), np.zeros_like(terms.starts))
-        words, unknown_words, telling = np.empty((3, len(terms)), np.int64)
-        coverage = Coverage(words, unknown_words, telling, np.empty(len(terms), np.float32))
-        _vectorize(terms.hashes, terms.starts, self.terms.pairs, self._entries, self._weighting, rows, coverage)
+        words, unknown_words, content_words = np.empty((3, len(terms)), np.int64)
+        stats = VocabularyStats(words, unknown_words, content_words, np.empty(len(terms), np.float32))
+        _vectorize(terms.hashes, terms.starts, self.terms.pairs, self._entries, self._weighting, rows, stats)
         used = rows.starts[-1]
-        return Bags(terms, SparseRows(rows.values[:used], rows.columns[:used], rows.starts), coverage)
+        return Bags(terms, SparseRows(rows.values[:used], rows.columns[:used], rows.starts), stats)
 
     def rows(self, terms: Hashes) -> Rows:
         """One more than each term's column, or 0 if it is unknown."""
@@ -124,9 +126,9 @@ def _count_distinct(found: Rows, size: int, entries: Floats, rows: Rows) -> int:
 def _weigh(columns: Rows, entries: Floats, weighting: int, size: float, values: Floats) -> tuple[int, float]:
     """Turn the rows in `columns` into columns with their values, and leave the counts clear for the next document.
 
-    Returns how many of them are telling, and the sum of their familiarity.
+    Returns how many of them are content words, and the sum of their familiarity.
     """
-    familiarity, telling = 0.0, 0
+    familiarity, content_words = 0.0, 0
     for position in range(len(columns)):
         row = columns[position]
         frequency = entries[row, _COUNT]
@@ -137,11 +139,11 @@ def _weigh(columns: Rows, entries: Floats, weighting: int, size: float, values: 
         entries[row, _COUNT], columns[position], values[position] = 0, row - ONE, value
         size += value * value if weighting == _TFIDF else value
         familiarity += entries[row, _FAMILIARITY]
-        telling += entries[row, _FAMILIARITY] != 0
+        content_words += entries[row, _FAMILIARITY] != 0
     scale = np.float32(1 / np.sqrt(size) if weighting == _TFIDF else 1 / size if weighting == _MEAN else 1)
     for position in range(len(columns)):
         values[position] *= scale
-    return telling, familiarity
+    return content_words, familiarity
 
 
 @compiled
@@ -152,7 +154,7 @@ def _vectorize(
     entries: Floats,
     weighting: tuple[int, float],
     rows: SparseRows,
-    coverage: Coverage,
+    stats: VocabularyStats,
 ) -> None:
     """`rows.columns` comes with each term's row. A document's columns are never more than its terms."""
     for row in range(len(term_starts) - 1):
@@ -160,9 +162,9 @@ def _vectorize(
         found = rows.columns[term_starts[row] :]
         words, unknown = _count_words(own[: (len(own) + pairs) >> pairs], found)
         stop = start + _count_distinct(found, len(own), entries, rows.columns[start:])
-        telling, familiarity = _weigh(
+        content_words, familiarity = _weigh(
             rows.columns[start:stop], entries, weighting[0], weighting[1], rows.values[start:stop]
         )
         rows.starts[row + 1] = stop
-        coverage.words[row], coverage.unknown_words[row], coverage.telling[row] = words, unknown, telling
-        coverage.familiarity[row] = (familiarity + unknown * UNFAMILIAR) / max(telling + unknown, 1)
+        stats.words[row], stats.unknown_words[row], stats.content_words[row] = words, unknown, content_words
+        stats.familiarity[row] = (familiarity + unknown * UNFAMILIAR) / max(content_words + unknown, 1)

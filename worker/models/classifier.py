@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from schemas.events import Status
-from worker.compiled import Floats, Positions
+from worker.jit.types import Floats, Positions
 from worker.models.answers import STATUSES, Answers
 from worker.models.language import DEFAULT_LANGUAGES, UNDETERMINED, LanguageDetector
 from worker.models.model import Model
@@ -16,7 +16,7 @@ from worker.text.tokens import Tokens, tokenize, tokenize_in_runs
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Classification:
     """For each text: its language, as a position in the detector's `codes`, and an answer to each task."""
 
     languages: Positions
@@ -41,21 +41,23 @@ class Classifier:
             for task, models in self.tasks.items()
         }
 
-    def classify(self, texts: Sequence[str], stated: Sequence[str | None] = (), assumed: str | None = None) -> Verdicts:
+    def classify(
+        self, texts: Sequence[str], stated: Sequence[str | None] = (), assumed: str | None = None
+    ) -> Classification:
         """Answer every task for each text. A text's `stated` language replaces detection; `assumed` fills its gaps."""
         count, codes = len(texts), self.detector.codes
         answers = {task: Answers(self.choices[task], count, self.explain) for task in self.tasks}
-        verdicts = Verdicts(np.empty(count, np.int64), np.empty(count, np.float32), answers)
+        classification = Classification(np.empty(count, np.int64), np.empty(count, np.float32), answers)
         for run, tokens in tokenize_in_runs(texts, len(self.tasks)):
             languages, confidences, words = self.detector.detect(tokens, stated[run])
             if assumed:
                 languages[(languages == codes.index(UNDETERMINED)) & (words > 0)] = codes.index(assumed)
-            verdicts.languages[run], verdicts.confidences[run] = languages, confidences
+            classification.languages[run], classification.confidences[run] = languages, confidences
             for found in set(languages[words > 0].tolist()):
                 documents = np.flatnonzero((languages == found) & (words > 0))
                 for task in self.tasks:
                     self._answer(task, codes[found], texts, tokens, documents, answers[task], documents + run.start)
-        return verdicts
+        return classification
 
     def _answer(
         self,
@@ -76,7 +78,7 @@ class Classifier:
             tokens = tokenize(without_headers(map(texts.__getitem__, rows.tolist()), model.ignored_headers))
             documents = np.arange(len(rows))
         prediction = model.predict(tokens, documents)
-        decided = model.decider.decide(prediction.probabilities, prediction.bags.coverage, self.alternatives)
+        decided = model.decider.decide(prediction.probabilities, prediction.bags.stats, self.alternatives)
         earlier_models = list(models.values())[: list(models).index(language)]
         answers.record(rows, model, sum(len(own.decider.names) for own in earlier_models), prediction, decided)
 

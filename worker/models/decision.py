@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.manifest import DecisionSettings
-from worker.compiled import Floats, Positions, compiled
-from worker.models.bag import Coverage
-
-Flags = NDArray[np.bool_]
+from worker.jit.compiling import compiled
+from worker.jit.types import Flags, Floats, Positions
+from worker.models.bag import VocabularyStats
 
 NO_GUESS = -1
 # A few words can sway a model that has only seen long texts, so its scores on them run high.
@@ -56,12 +55,12 @@ class Decider:
         (_sigmoid if self.settings.multi_label else _softmax)(margins)
         return margins
 
-    def decide(self, probabilities: Floats, coverage: Coverage, alternatives: int = 0) -> Decisions:
+    def decide(self, probabilities: Floats, stats: VocabularyStats, alternatives: int = 0) -> Decisions:
         # Stopwords alone are no evidence. Around an unknown word they may be, as in "What is a quokka?".
-        familiar = (coverage.telling > 0) | ((coverage.unknown_words > 0) & (coverage.words > coverage.unknown_words))
+        familiar = (stats.content_words > 0) | ((stats.unknown_words > 0) & (stats.words > stats.unknown_words))
         if self.settings.least_familiarity is not None:
-            familiar &= coverage.familiarity >= self.settings.least_familiarity
-        floor = (coverage.words < self.settings.usual_words) * np.float32(_SCORE_FOR_FEW_WORDS)
+            familiar &= stats.familiarity >= self.settings.least_familiarity
+        floor = (stats.words < self.settings.usual_words) * np.float32(_SCORE_FOR_FEW_WORDS)
         decide = self._any_number if self.settings.multi_label else self._one
         return decide(probabilities, familiar, floor, alternatives)
 

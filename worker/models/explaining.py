@@ -6,7 +6,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from worker.compiled import Floats, Positions, compiled
+from worker.jit.compiling import compiled
+from worker.jit.types import Floats, Positions
 from worker.models.bag import SparseRows
 
 _MOST_WORDS = 5

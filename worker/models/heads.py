@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from schemas.manifest import HeadSettings
-from worker.compiled import Floats
+from worker.jit.types import Floats
 from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Vectorizer
 from worker.models.layers import Stack

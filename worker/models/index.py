@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import ONE, ZERO, Hashes, Positions, Rows, compiled
-from worker.machine import choose, prefetch, table
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import choose, prefetch
+from worker.jit.memory import table
+from worker.jit.types import ONE, ZERO, Hashes, Positions, Rows
 
 # A slot holds 40 bits of the key above the row, so an absent key is taken for a present one once in 10^12.
 # The key is mixed first, since all the bits that tell symbols apart are low ones.
@@ -29,7 +31,7 @@ _SLOTS_PER_KEY = 1.2
 # Their slots stay in the nearest cache from one pass to the next.
 _KEYS_AT_ONCE = 512
 
-Numbers = NDArray[np.int32]
+_Starts = NDArray[np.int32]
 
 
 class HashIndex(NamedTuple):
@@ -99,7 +101,7 @@ def _find_some(index: HashIndex, keys: Hashes, rows: Rows) -> None:
 
 
 @compiled
-def _fill_buckets(keys: Hashes, starts: Numbers, members: Hashes) -> None:
+def _fill_buckets(keys: Hashes, starts: _Starts, members: Hashes) -> None:
     """A counting sort: bucket `b` gets the keys at `members[starts[b] : starts[b + 1]]`."""
     for key in keys:
         starts[_bucket(key, len(starts) - 1)] += 1
@@ -123,7 +125,7 @@ def _flip(taken: Hashes, members: Hashes, pilot: int, slot_count: int) -> bool:
 
 
 @compiled
-def _choose_pilots(members: Hashes, starts: Numbers, buckets: Positions, taken: Hashes, index: HashIndex) -> bool:
+def _choose_pilots(members: Hashes, starts: _Starts, buckets: Positions, taken: Hashes, index: HashIndex) -> bool:
     """`taken` has a bit for each slot. Unlike the slots, it fits in the cache."""
     for bucket in buckets:
         own, pilot = members[starts[bucket] : starts[bucket + 1]], 0

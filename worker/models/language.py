@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import Bytes, Floats, Hashes, Positions, Rows, compiled
-from worker.machine import prefetch, table
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import prefetch
+from worker.jit.memory import table
+from worker.jit.types import Bytes, Floats, Hashes, Positions, Rows
 from worker.models.index import HashIndex, build_index, find_all
 from worker.text.alphabet import is_word
 from worker.text.tokens import Tokens

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from worker.compiled import Floats, Positions, compiled
-from worker.machine import LANES, fuse_scaled, larger_lanes, load_lanes, store_lanes
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import LANES, fuse_scaled, larger_lanes, load_lanes, store_lanes
+from worker.jit.types import Floats, Positions
 from worker.models.arrays import Arrays
 
 _PANEL = 2 * LANES

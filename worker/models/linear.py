@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import Floats, compiled
-from worker.machine import LANES, add_scaled, load_lanes, prefetch, store_lanes, table
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import LANES, add_scaled, load_lanes, prefetch, store_lanes
+from worker.jit.memory import table
+from worker.jit.types import Floats
 from worker.models.bag import Bags, SparseRows
 
 _LOOK_AHEAD = 32
@@ -15,7 +17,7 @@ _PANEL = 4 * LANES
 _LOWER_HALF = np.uint32(0xFFFF)
 
 
-def narrowed(weights: Floats) -> Floats:
+def to_bfloat16(weights: Floats) -> Floats:
     """Rounded to the nearest bfloat16, within 0.4%. Waiting for the table is most of the cost, and that halves it."""
     return ((weights.view(np.uint32) + np.uint32(0x8000)) & ~_LOWER_HALF).view(np.float32)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemas.manifest import ModelSettings, TextSettings, Usual
-from worker.compiled import Floats, Positions
+from schemas.manifest import DriftBaseline, ModelSettings, TextSettings
+from worker.jit.types import Floats, Positions
 from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Vectorizer
 from worker.models.decision import Decider
@@ -28,7 +28,7 @@ class Model:
     features: Vectorizer
     head: Head
     decider: Decider
-    usual: Usual | None
+    drift_baseline: DriftBaseline | None
     version: str
     explainer: Explainer | None = None
 

@@ -5,8 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from schemas.manifest import HeadSettings
-from worker.compiled import Floats, Positions, compiled
-from worker.machine import LANES, add_scaled, larger_lanes, load_lanes, prefetch, store_lanes, table
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import LANES, add_scaled, larger_lanes, load_lanes, prefetch, store_lanes
+from worker.jit.memory import table
+from worker.jit.types import Floats, Positions
 from worker.models.arrays import Arrays
 from worker.models.bag import Bags, Vectorizer
 from worker.models.layers import Dense

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.compiled import ZERO, Hashes, Positions, Rows, compiled
-from worker.machine import choose
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import choose
+from worker.jit.types import ZERO, Hashes, Positions, Rows
 from worker.models.index import HashIndex, build_index, find_all
 from worker.text.alphabet import FIRST_WORD_HASH
 from worker.text.tokens import Tokens, tokenize

@@ -1,4 +1,4 @@
-"""Counts a classifier's verdicts. The Python work for a batch depends on the bundles, and not on its size."""
+"""Counts a classifier's classification. The Python work for a batch depends on the bundles, and not on its size."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from prometheus_client import Counter
 
-from worker.compiled import Positions
+from worker.jit.types import Positions
 from worker.models.answers import STATUSES, Answers
-from worker.models.classifier import Classifier, Verdicts
+from worker.models.classifier import Classification, Classifier
 from worker.models.decision import are_labels
 from worker.models.model import Model
 from worker.ops.metrics import Metrics
@@ -67,7 +67,7 @@ class AnswerMeter:
         self._documents = Series(metrics.documents, zip(classifier.detector.codes))
         self._tasks = {task: _TaskMeter(metrics, classifier, task) for task in classifier.tasks}
 
-    def count(self, verdicts: Verdicts) -> None:
-        self._documents.count(verdicts.languages)
+    def count(self, classification: Classification) -> None:
+        self._documents.count(classification.languages)
         for task, meter in self._tasks.items():
-            meter.count(verdicts.languages, verdicts.answers[task])
+            meter.count(classification.languages, classification.answers[task])

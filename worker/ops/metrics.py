@@ -12,19 +12,19 @@ from prometheus_client.utils import floatToGoString
 from worker.ops.health import Health
 
 # The values of a series' labels, and its value.
-Readings = Iterable[tuple[Sequence[str], float]]
+GaugeSamples = Iterable[tuple[Sequence[str], float]]
 
 _MODEL = ("task", "language")
 _BATCH_RECORDS = [1, 3, 10, 30, 100, 300, 1000, 2000, 10_000]
 _LATENCY_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 21_600]
 
 
-class Reading(Collector):
+class ScrapedGauge(Collector):
     """A gauge that is read when it is scraped, so that a series goes when its partition or its bundle does."""
 
     def __init__(self, registry: CollectorRegistry, name: str, meaning: str, labels: Sequence[str] = ()) -> None:
         self._name, self._meaning, self._labels = f"triagem_{name}", meaning, labels
-        self.read: Callable[[], Readings] = tuple
+        self.read: Callable[[], GaugeSamples] = tuple
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
@@ -63,8 +63,8 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"triagem_{name}", meaning, labels, registry=registry)
 
-        def reading(name: str, meaning: str, *labels: str) -> Reading:
-            return Reading(registry, name, meaning, labels)
+        def gauge(name: str, meaning: str, *labels: str) -> ScrapedGauge:
+            return ScrapedGauge(registry, name, meaning, labels)
 
         self.records = counter("records", "Input records, once their outcome is acknowledged.", "outcome")
         self.dead_letters = counter("dead_letters", "Dead letters, by their code.", "error")
@@ -79,7 +79,7 @@ class Metrics:
         self.latency = BulkHistogram(
             registry, "latency_seconds", "From a record's timestamp until it is delivered.", _LATENCY_SECONDS
         )
-        self.lag = reading("lag_records", "Offsets left to read in this worker's partitions.", "topic", "partition")
+        self.lag = gauge("lag_records", "Offsets left to read in this worker's partitions.", "topic", "partition")
         Gauge("triagem_ready", "1 if the worker is ready.", registry=registry).set_function(health.is_ready)
         for name, meaning, contact in (
             ("kafka_connected", "1 while Kafka answers this worker.", health.kafka),
@@ -91,15 +91,15 @@ class Metrics:
         still = Gauge("triagem_loop_still_seconds", "Time since the loop last went round.", registry=registry)
         still.set_function(health.still_seconds)
 
-        self.bundles = reading("bundle_info", "The live, wanted and shadow versions.", *_MODEL, "state", "version")
-        self.failing = reading("bundle_failing", "1 while a pointer or its bundles do not load.", "task", "role")
-        self.unchecked = reading("volume_unchecked_seconds", "Time since a look at the volume last ended.")
+        self.bundles = gauge("bundle_info", "The live, wanted and shadow versions.", *_MODEL, "state", "version")
+        self.failing = gauge("bundle_failing", "1 while a pointer or its bundles do not load.", "task", "role")
+        self.unchecked = gauge("volume_unchecked_seconds", "Time since a look at the volume last ended.")
         self.shadow = counter("shadow_answers", "A candidate's answers against the live ones.", *_MODEL, "result")
 
         self.words = counter("words", "Words in the documents that a model answered.", *_MODEL)
         self.unknown_words = counter("unknown_words", "Those of them that it does not know.", *_MODEL)
         self.confidence = counter("confidence", "The sum of those documents' best scores.", *_MODEL)
-        self.usual_unknown = reading("usual_unknown_word_ratio", "The share of unknown words in training.", *_MODEL)
-        self.usual_confidence = reading("usual_confidence_ratio", "The mean best score in training.", *_MODEL)
-        self.usual_uncertain = reading("usual_uncertain_ratio", "The share of uncertain answers in training.", *_MODEL)
-        self.usual_labels = reading("usual_label_ratio", "Each label's share in training.", *_MODEL, "label")
+        self.baseline_unknown = gauge("usual_unknown_word_ratio", "The share of unknown words in training.", *_MODEL)
+        self.baseline_confidence = gauge("usual_confidence_ratio", "The mean best score in training.", *_MODEL)
+        self.baseline_uncertain = gauge("usual_uncertain_ratio", "The share of uncertain answers in training.", *_MODEL)
+        self.baseline_labels = gauge("usual_label_ratio", "Each label's share in training.", *_MODEL, "label")

@@ -16,10 +16,10 @@ from worker.models.classifier import Classifier
 from worker.ops.answers import AnswerMeter
 from worker.ops.bundles import show_bundles
 from worker.ops.health import Health
-from worker.ops.metrics import Metrics, Readings
+from worker.ops.metrics import GaugeSamples, Metrics
 from worker.ops.shadow import ShadowScorer
 from worker.pipeline import Pass
-from worker.records import Record
+from worker.records.record import Record
 
 Lags = Mapping[tuple[str, int], int]
 
@@ -80,7 +80,7 @@ class Monitor:
         self._observe_latency(batch)
         self._follow(classifier)
         for labelled in passes:
-            self._answers.count(labelled.verdicts)
+            self._answers.count(labelled.classification)
             for stage, seconds in labelled.seconds.items():
                 self._stages[stage].inc(seconds)
             for shadow in self._shadows.values():
@@ -117,6 +117,6 @@ class Monitor:
         sent = np.array([record.timestamp for record in sample if record.timestamp > 0], np.float64) / 1000
         self._metrics.latency.observe(np.maximum(time.time() - sent, 0), len(batch) / len(sample))
 
-    def _failing(self) -> Readings:
+    def _failing(self) -> GaugeSamples:
         broken = {*self._bundles.problems.copy(), *((task, "shadow") for task, s in self._shadows.items() if s.failure)}
         return [((task, role), (task, role) in broken) for task in self._bundles.wanted for role in ("live", "shadow")]

@@ -57,12 +57,12 @@ class ShadowScorer:
             log.info("The shadow of %s agrees on %.1f%% of %d documents", self._task, agreement, self._scored)
 
     def _compare(self, live: Pass, rows: slice) -> None:
-        verdicts = self.candidate.classifier.classify(live.texts[rows], live.stated[rows], self._assumed)
-        answers = verdicts.answers[self._task]
-        old, new = _label_sets(live.verdicts.answers[self._task])[rows], _label_sets(answers)
+        classification = self.candidate.classifier.classify(live.texts[rows], live.stated[rows], self._assumed)
+        answers = classification.answers[self._task]
+        old, new = _label_sets(live.classification.answers[self._task])[rows], _label_sets(answers)
         results = np.select([old == new, old == 0, new == 0], [0, 2, 3], 1)
         answered = answers.best != NO_GUESS
-        self._results.count((self._models[verdicts.languages] * len(RESULTS) + results)[answered])
+        self._results.count((self._models[classification.languages] * len(RESULTS) + results)[answered])
         self._same += int((old == new)[answered].sum())
         self._scored += int(answered.sum())
 

@@ -9,13 +9,13 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
-from worker.records import Message, Record, columns, runs
-from worker.stream.bookmarks import Bookmark
+from worker.records.record import Message, Record, columns, runs
+from worker.stream.checkpoints import Checkpoint
 from worker.stream.sizes import SizeLimits
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
-Bookmarks = dict[Partition, Bookmark]
+Checkpoints = dict[Partition, Checkpoint]
 
 # Kafka's own stand-ins for a time, when asking for an offset.
 EARLIEST, LATEST = -2, -1
@@ -76,13 +76,13 @@ class Consumer(Protocol):
     def poll(self, limit: int, timeout: float, linger: float = 0) -> Sequence[Record]:
         """Wait up to `timeout` for a record. While they keep coming, wait up to `linger` for a fuller batch."""
 
-    def commit(self, bookmarks: Bookmarks) -> bool:
+    def commit(self, checkpoints: Checkpoints) -> bool:
         """Commit where each partition resumes. False if something has to wait; it goes with the next call."""
 
-    def mark_start(self, bookmarks: Bookmarks) -> bool:
+    def mark_start(self, checkpoints: Checkpoints) -> bool:
         """Before joining, commit where a new group starts. False if the group has members or cannot be reached."""
 
-    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
+    def committed(self, partitions: Collection[Partition]) -> Checkpoints:
         """The group's offsets, for the partitions that have one."""
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
@@ -109,7 +109,7 @@ class Transactions(Protocol):
     def settle(self) -> None:
         """Get ready, ending whatever transaction was left open. Call it first, and after a `TransientError`."""
 
-    def send_and_commit(self, messages: Sequence[Message], bookmarks: Bookmarks) -> bool:
+    def send_and_commit(self, messages: Sequence[Message], checkpoints: Checkpoints) -> bool:
         """All of it, or none of it and False if a message seems too large."""
 
     def close(self) -> None: ...
@@ -119,7 +119,7 @@ class Admin(Protocol):
     """What a running worker asks the cluster. No question takes much over `ADMIN_SECONDS`."""
 
     def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
-        """For those that exist, the id as a `Bookmark` has it. Raises `TransientError` if Kafka does not answer."""
+        """For those that exist, the id as a `Checkpoint` has it. Raises `TransientError` if Kafka does not answer."""
 
     def log_starts(self, partitions: Collection[Partition]) -> Offsets:
         """The earliest offset that is left, or nothing if a leader does not answer."""
@@ -174,7 +174,7 @@ def resume_offsets(records: Sequence[Record]) -> Offsets:
     return {partition: offsets[stop - 1] + 1 for partition, _, stop in runs(records)}
 
 
-def patiently(action: Callable[[], Result]) -> Result:
+def retry(action: Callable[[], Result]) -> Result:
     """Try until an outage is over. The shutdown deadline is what bounds the wait."""
     while True:
         try:

@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 import orjson
 
 from schemas.events import ERROR_HEADER
-from worker.decoding import DocumentReader
-from worker.records import BadRecordError, Message, Record
+from worker.records.json_decoder import DocumentReader
+from worker.records.record import BadRecordError, Message, Record
 from worker.stream.client import EARLIEST, LATEST, Client, StreamError
 from worker.stream.delivery import write
 from worker.stream.topics import partitions_to_read, require_writable

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from worker.records import Message, Record
-from worker.stream.bookmarks import Bookmark
+from worker.records.record import Message, Record
+from worker.stream.checkpoints import Checkpoint
 from worker.stream.client import (
-    Bookmarks,
+    Checkpoints,
     Client,
     Consumer,
     Producer,
     Transactions,
-    patiently,
     resume_offsets,
+    retry,
 )
 from worker.stream.messages import Outputs
 
@@ -42,15 +42,15 @@ def write(
     return [record for piece in pieces for record in write(producer, records[piece], messages[piece], smaller)]
 
 
-def _bookmarks_after(records: Sequence[Record], topic_ids: Mapping[str, str]) -> Bookmarks:
-    return {p: Bookmark(offset, topic_ids[p[0]]) for p, offset in resume_offsets(records).items()}
+def _checkpoints_after(records: Sequence[Record], topic_ids: Mapping[str, str]) -> Checkpoints:
+    return {p: Checkpoint(offset, topic_ids[p[0]]) for p, offset in resume_offsets(records).items()}
 
 
 class Delivery(Protocol):
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         """Write the messages and commit the records. After a `TransientError`, recover and read them again."""
 
-    def commit(self, bookmarks: Bookmarks) -> None:
+    def commit(self, checkpoints: Checkpoints) -> None:
         """Offsets that no message goes with."""
 
     def recover(self) -> None: ...
@@ -65,19 +65,19 @@ class AtLeastOnce:
         self._topic_ids = topic_ids
         self._consumer = consumer
         self._client = client
-        self._producer = patiently(client.producer)
+        self._producer = retry(client.producer)
         self._outputs = outputs
 
     def deliver(self, records: Sequence[Record], messages: Sequence[Message]) -> None:
         write(self._producer, records, messages, self._outputs.smaller)
-        self.commit(_bookmarks_after(records, self._topic_ids))
+        self.commit(_checkpoints_after(records, self._topic_ids))
 
-    def commit(self, bookmarks: Bookmarks) -> None:
-        self._consumer.commit(bookmarks)
+    def commit(self, checkpoints: Checkpoints) -> None:
+        self._consumer.commit(checkpoints)
 
     def recover(self) -> None:
         self.close()
-        self._producer = patiently(self._client.producer)
+        self._producer = retry(self._client.producer)
 
     def close(self) -> None:
         self._producer.close()
@@ -97,7 +97,7 @@ class ExactlyOnce:
             messages = [
                 self._outputs.smaller(records[at], m) if at in too_large else m for at, m in enumerate(messages)
             ]
-        if self._transactions.send_and_commit(messages, _bookmarks_after(records, self._topic_ids)):
+        if self._transactions.send_and_commit(messages, _checkpoints_after(records, self._topic_ids)):
             return
         if len(records) == 1:
             self.deliver(records, [self._outputs.smaller(records[0], messages[0])])
@@ -109,12 +109,12 @@ class ExactlyOnce:
                 self.deliver(records[piece.stop :], messages[piece.stop :])
                 return
 
-    def commit(self, bookmarks: Bookmarks) -> None:
+    def commit(self, checkpoints: Checkpoints) -> None:
         # A plain commit that came late would put the group back, behind later transactions.
-        self._transactions.send_and_commit([], bookmarks)
+        self._transactions.send_and_commit([], checkpoints)
 
     def recover(self) -> None:
-        patiently(self._transactions.settle)
+        retry(self._transactions.settle)
 
     def close(self) -> None:
         self._transactions.close()

@@ -9,16 +9,16 @@ from functools import cache
 
 from schemas.settings import WorkerSettings
 from worker.bundles.live import LiveBundles
+from worker.jit.memory import keep_scratch
 from worker.models.classifier import Classifier
 from worker.ops.health import Health
-from worker.ops.memory import keep_scratch
 from worker.ops.metrics import Metrics
 from worker.ops.monitor import Monitor
 from worker.ops.pacing import DeliveryPacer, Pacer
 from worker.ops.server import serving
 from worker.pipeline import Pass, Pipeline
-from worker.records import Record, split_by_bytes
-from worker.stream.client import Admin, Client, Consumer, Membership, TransientError, connect, patiently
+from worker.records.record import Record, split_by_bytes
+from worker.stream.client import Admin, Client, Consumer, Membership, TransientError, connect, retry
 from worker.stream.delivery import AtLeastOnce, Delivery, ExactlyOnce
 from worker.stream.messages import Outputs
 from worker.stream.progress import Progress
@@ -74,15 +74,15 @@ class Loop:
     ) -> None:
         """What it opens is closed with `clients`."""
         membership = Membership(settings.group, settings.group_protocol, settings.instance_id)
-        admin: Admin = clients.enter_context(closing(patiently(lambda: client.admin(settings.group))))
-        consumer: Consumer = clients.enter_context(closing(patiently(lambda: client.consumer(membership))))
+        admin: Admin = clients.enter_context(closing(retry(lambda: client.admin(settings.group))))
+        consumer: Consumer = clients.enter_context(closing(retry(lambda: client.consumer(membership))))
         exactly_once = settings.delivery == "exactly-once"
         self._settings, self._bundles, self._consumer = settings, bundles, consumer
         self._monitor = Monitor(settings, bundles, health, metrics, consumer.lags)
         self._watch = ClusterWatch(admin, consumer, settings, health)
         audit = RetentionAudit(admin, consumer, self._monitor.skipped)
         self._progress = Progress(consumer, self._watch, audit, start_mark(settings), exactly_once)
-        partitions = patiently(lambda: existing_partitions(client, settings.input_topic))
+        partitions = retry(lambda: existing_partitions(client, settings.input_topic))
         self._guard = StartGuard(consumer, partitions, enabled=not settings.allow_bad_start)
         needs_keys = cache(lambda: admin.cleanup_policy(settings.dead_letter_topic) != "delete")
         self._outputs = Outputs(settings.output_topic, settings.dead_letter_topic, needs_keys)

@@ -9,7 +9,7 @@ from typing import Any
 from schemas import events
 from schemas.events import DeadLetter, ErrorCode
 from worker.pipeline import Outcome
-from worker.records import BadRecordError, Columns, Headers, Message, Record, columns
+from worker.records.record import BadRecordError, Columns, Headers, Message, Record, columns
 from worker.stream.client import StreamError
 
 _SHORTENED_BYTES = 256

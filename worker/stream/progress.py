@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from operator import ge
 
-from worker.records import Record, columns, runs
-from worker.stream.bookmarks import Bookmark
-from worker.stream.client import LATEST, Bookmarks, Consumer, Offsets, Partition, TransientError, patiently
+from worker.records.record import Record, columns, runs
+from worker.stream.checkpoints import Checkpoint
+from worker.stream.client import LATEST, Checkpoints, Consumer, Offsets, Partition, TransientError, retry
 from worker.stream.retention import RetentionAudit
 from worker.stream.watch import ClusterWatch
 
@@ -23,7 +23,7 @@ class Progress:
         self._start_mark = start_mark
         self._exactly_once = exactly_once
         # Past all that is delivered. A partition that the group has never read is not here.
-        self._bookmarks: Bookmarks = {}
+        self._checkpoints: Checkpoints = {}
         self._placed: set[Partition] = set()
 
     def admits(self, records: Sequence[Record]) -> bool:
@@ -42,32 +42,32 @@ class Progress:
         offsets = columns(records, Record).offset
         for partition, start, stop in runs(records):
             self._audit.delivered(partition, offsets[start:stop])
-            self._bookmarks[partition] = self._bookmark(partition, offsets[stop - 1] + 1)
+            self._checkpoints[partition] = self._checkpoint(partition, offsets[stop - 1] + 1)
 
     def rewind(self) -> None:
         """Every partition goes back to its first undelivered record. A commit that seemed to fail may have held."""
         ours = self._consumer.assignment()
-        found = patiently(lambda: self._consumer.committed(ours))
+        found = retry(lambda: self._consumer.committed(ours))
         for partition in ours:
             committed = found.get(partition)
             if committed and not self._is_stale(partition, committed):
                 if committed.offset > self._offset(partition):
-                    self._bookmarks[partition] = committed
+                    self._checkpoints[partition] = committed
                     self._audit.resume(partition, committed.offset)
-            elif partition in self._bookmarks and self._bookmarks[partition].start:
-                del self._bookmarks[partition]  # Its commit has failed, and is overdue again.
+            elif partition in self._checkpoints and self._checkpoints[partition].start:
+                del self._checkpoints[partition]  # Its commit has failed, and is overdue again.
         self._consumer.seek({partition: self._offset(partition) for partition in ours})
 
-    def overdue_commits(self, idle: bool) -> Bookmarks:
+    def overdue_commits(self, idle: bool) -> Checkpoints:
         """Partitions with no offset yet, or one that retention has passed, would show a lag that is not there."""
         starts = self._audit.run(self._placed, idle)
         overdue = {}
         for partition, start in starts.items():
-            if partition not in self._bookmarks:
-                overdue[partition] = self._bookmark(partition, start, self._start_mark)
+            if partition not in self._checkpoints:
+                overdue[partition] = self._checkpoint(partition, start, self._start_mark)
             elif idle and start > self._offset(partition):
-                overdue[partition] = self._bookmark(partition, start, self._bookmarks[partition].start)
-        self._bookmarks |= overdue
+                overdue[partition] = self._checkpoint(partition, start, self._checkpoints[partition].start)
+        self._checkpoints |= overdue
         return overdue
 
     def _place(self, partitions: set[Partition]) -> bool:
@@ -75,13 +75,13 @@ class Progress:
         self._watch.confirm_topics(at_once=True)
         found, trusted = self._consumer.committed(partitions), True
         for partition in partitions:
-            self._bookmarks.pop(partition, None)
+            self._checkpoints.pop(partition, None)
             if partition in found and self._is_stale(partition, found[partition]):
                 log.warning("The group's offset for %s is of a topic that was deleted, and is ignored", partition)
                 trusted = False
             elif partition in found:
-                self._bookmarks[partition] = found[partition]
-            self._audit.resume(partition, found[partition].offset if partition in self._bookmarks else None)
+                self._checkpoints[partition] = found[partition]
+            self._audit.resume(partition, found[partition].offset if partition in self._checkpoints else None)
         self._placed |= partitions
         return trusted
 
@@ -94,7 +94,7 @@ class Progress:
             went_back = run[0] < expected.get(partition, self._offset(partition))
             if went_back and self._was_truncated(partition):
                 log.warning("%s has lost its latest records, and is read again from offset %d", partition, run[0])
-                self._bookmarks[partition] = self._bookmark(partition, run[0])
+                self._checkpoints[partition] = self._checkpoint(partition, run[0])
                 self._audit.resume(partition, run[0])
             elif self._exactly_once and (went_back or any(map(ge, run, run[1:]))):
                 raise TransientError(f"an offset of {partition}, from {run[0]} on, was read a second time")
@@ -106,10 +106,10 @@ class Progress:
 
     def _offset(self, partition: Partition) -> int:
         """Asked for an offset that is gone, a consumer starts from the earliest that is left."""
-        return self._bookmarks[partition].offset if partition in self._bookmarks else 0
+        return self._checkpoints[partition].offset if partition in self._checkpoints else 0
 
-    def _bookmark(self, partition: Partition, offset: int, start: str = "") -> Bookmark:
-        return Bookmark(offset, self._watch.topic_ids[partition[0]], start)
+    def _checkpoint(self, partition: Partition, offset: int, start: str = "") -> Checkpoint:
+        return Checkpoint(offset, self._watch.topic_ids[partition[0]], start)
 
-    def _is_stale(self, partition: Partition, bookmark: Bookmark) -> bool:
-        return bookmark.is_stale(self._watch.topic_ids[partition[0]])
+    def _is_stale(self, partition: Partition, checkpoint: Checkpoint) -> bool:
+        return checkpoint.is_stale(self._watch.topic_ids[partition[0]])

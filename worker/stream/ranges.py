@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from worker.records import Record
+from worker.records.record import Record
 from worker.stream.client import Consumer, Offsets, resume_offsets
 
 _BATCH, _LINGER_SECONDS = 2000, 0.005

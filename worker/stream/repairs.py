@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from schemas.events import ErrorCode
 from schemas.settings import RelabelSettings, ReplaySettings, StreamSettings
 from worker.bundles.live import LiveBundles
-from worker.ops.memory import keep_scratch
+from worker.jit.memory import keep_scratch
 from worker.pipeline import Pipeline
-from worker.records import BadRecordError, Record, columns, without
+from worker.records.record import BadRecordError, Record, columns, without
 from worker.stream.client import EARLIEST, LATEST, Client, Consumer, connect, milliseconds
 from worker.stream.delivery import write
 from worker.stream.messages import Outputs, original_record

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise, starmap
 
-from worker.records import Message
+from worker.records.record import Message
 
 # The limit may be raised meanwhile.
 _MEMORY_SECONDS = 60

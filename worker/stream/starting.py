@@ -9,8 +9,8 @@ from datetime import datetime
 from schemas.errors import TriagemError
 from schemas.settings import WorkerSettings
 from worker.pipeline import Outcome
-from worker.records import BadRecordError
-from worker.stream.bookmarks import CHOSEN_START, EARLIEST_START, Bookmark
+from worker.records.record import BadRecordError
+from worker.stream.checkpoints import CHOSEN_START, EARLIEST_START, Checkpoint
 from worker.stream.client import (
     EARLIEST,
     LATEST,
@@ -20,7 +20,7 @@ from worker.stream.client import (
     Partition,
     TransientError,
     milliseconds,
-    patiently,
+    retry,
 )
 
 _ENOUGH_BAD_RECORDS = 1000
@@ -44,14 +44,14 @@ def place_new_group(client: Client, partitions: Sequence[Partition], settings: W
     """The start is committed at once: left to each assignment, `latest` would skip what came during a restart."""
 
     def place(consumer: Consumer) -> None:
-        if all(bookmark.start == EARLIEST_START for bookmark in consumer.committed(partitions).values()):
+        if all(checkpoint.start == EARLIEST_START for checkpoint in consumer.committed(partitions).values()):
             start = consumer.offsets_at(partitions, start_time(settings.start_from))
-            if not consumer.mark_start({p: Bookmark(offset, start=CHOSEN_START) for p, offset in start.items()}):
+            if not consumer.mark_start({p: Checkpoint(offset, start=CHOSEN_START) for p, offset in start.items()}):
                 raise TransientError("cannot set where the group starts")
 
     if settings.start_from != "earliest":
         with closing(client.consumer(Membership(settings.group))) as consumer:
-            patiently(lambda: place(consumer))
+            retry(lambda: place(consumer))
 
 
 class StartGuard:
@@ -96,5 +96,5 @@ class StartGuard:
         return True
 
     def _group_has_begun(self) -> bool:
-        bookmarks = patiently(lambda: self._consumer.committed(self._partitions))
-        return not all(bookmark.start for bookmark in bookmarks.values())
+        checkpoints = retry(lambda: self._consumer.committed(self._partitions))
+        return not all(checkpoint.start for checkpoint in checkpoints.values())

@@ -5,7 +5,7 @@ import time
 
 from schemas.settings import WorkerSettings
 from worker.ops.health import Health
-from worker.stream.client import Admin, Consumer, TransientError, patiently
+from worker.stream.client import Admin, Consumer, TransientError, retry
 
 _TOPICS_SECONDS = 1
 # Exactly-once cannot take back what it has read of a new topic at the old one's offsets, so it looks more often.
@@ -29,7 +29,7 @@ class ClusterWatch:
         self._settings = settings
         self._health = health
         self._topics_asked = self._in_group = time.monotonic()
-        self._found = patiently(lambda: admin.topic_ids(settings.input_topic))
+        self._found = retry(lambda: admin.topic_ids(settings.input_topic))
         self.topic_ids = {topic: self._found.get(topic, "") for topic in settings.input_topic}
         health.kafka.confirm()
 
@@ -40,9 +40,7 @@ class ClusterWatch:
     def confirm_topics(self, at_once: bool = False) -> None:
         """Before records are trusted. It waits out an outage, and may raise `TopicReplacedError`."""
         exactly_once = self._settings.delivery == "exactly-once"
-        patiently(
-            lambda: self._ask_topics(0 if at_once else _EXACTLY_ONCE_SECONDS if exactly_once else _TOPICS_SECONDS)
-        )
+        retry(lambda: self._ask_topics(0 if at_once else _EXACTLY_ONCE_SECONDS if exactly_once else _TOPICS_SECONDS))
 
     def look(self) -> bool:
         """On every turn of the loop. False if Kafka does not answer, for which it does not wait."""

@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from worker.compiled import ZERO, Hashes, compiled
+from worker.jit.compiling import compiled
+from worker.jit.types import ZERO, Hashes
 
 # A small base is one cheap instruction. The mixing comes from the letters' values, which look random.
 BASE = np.uint64(5)

@@ -8,8 +8,9 @@ from html.entities import html5
 
 import numpy as np
 
-from worker.compiled import ZERO, Bytes, Hashes, compiled
-from worker.machine import BLOCK_BYTES, count_until_either
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import BLOCK_BYTES, count_until_either
+from worker.jit.types import ZERO, Bytes, Hashes
 from worker.text.alphabet import ASCII_VALUES, BASE, hash_word
 
 

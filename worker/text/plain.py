@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from worker.compiled import ONE, ZERO, Bytes, Hashes, compiled
-from worker.machine import choose
+from worker.jit.compiling import compiled
+from worker.jit.intrinsics import choose
+from worker.jit.types import ONE, ZERO, Bytes, Hashes
 from worker.text.alphabet import character_steps
 from worker.text.markup import WWW
 

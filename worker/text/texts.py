@@ -6,7 +6,7 @@ from typing import overload
 
 import numpy as np
 
-from worker.compiled import Bytes, Positions
+from worker.jit.types import Bytes, Positions
 
 
 @dataclass(frozen=True)

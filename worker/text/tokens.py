@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.compiled import ZERO, Bytes, Hashes, Positions, compiled
+from worker.jit.compiling import compiled
+from worker.jit.types import ZERO, Bytes, Hashes, Positions
 from worker.text.alphabet import character_steps
 from worker.text.markup import (
     AMPERSAND,

@@ -10,13 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from schemas.manifest import HeadSettings, ModelSettings, TextSettings
 from tests.support import reference
-from worker.bundles.probes import check_probes, run_probe
+from worker.bundles.self_checks import require_self_checks, run_self_check
 from worker.models import sequences
 from worker.models.arrays import Arrays
 from worker.models.index import build_index, find_all
 from worker.models.language import LanguageDetector
 from worker.models.layers import Stack
-from worker.models.linear import narrowed
+from worker.models.linear import to_bfloat16
 from worker.models.model import build_model
 from worker.text.tokens import tokenize
 
@@ -56,11 +56,11 @@ def test_a_probes_scores_must_match_unless_it_has_a_symbol_that_the_model_lacks(
     arrays = Arrays(vocabulary=hashes_of(["gol", "!"]), idf=ones, weights=normal(random, 2, 2), bias=ones)
     text = TextSettings(stopwords=[], ngrams=1, symbols=True)
     model = build_model(ModelSettings(labels=["a", "b"], text=text), arrays, "v")
-    misread = {"scores": run_probe(model, "gol!!!").scores}
-    check_probes(model, [run_probe(model, "gol! 👍").model_copy(update=misread)])
+    misread = {"scores": run_self_check(model, "gol!!!").scores}
+    require_self_checks(model, [run_self_check(model, "gol! 👍").model_copy(update=misread)])
     for text, change in [("gol! quokka", misread), ("gol! 👍", {"tokens": "0" * 16})]:
         with pytest.raises(ValueError, match="does not give the answers"):
-            check_probes(model, [run_probe(model, text).model_copy(update=change)])
+            require_self_checks(model, [run_self_check(model, text).model_copy(update=change)])
 
 
 def hashes_of(terms):
@@ -77,7 +77,7 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, 
     vocabulary = [term for term in [*WORDS, "!", *product([*WORDS, "!"], WORDS)] if random.random() < 0.6]
     idf = random.uniform(1, 9, len(vocabulary)).astype(np.float32)
     weights, bias = normal(random, len(idf), classes), normal(random, classes)
-    weights = narrowed(weights) if narrow else weights
+    weights = to_bfloat16(weights) if narrow else weights
     arrays = Arrays(vocabulary=hashes_of(vocabulary), idf=idf, weights=weights, bias=bias)
     arrays.update(forms=hashes_of(stems), stems=hashes_of(stems.values()))
     text = TextSettings(stopwords=STOPWORDS, ngrams=ngrams, symbols=symbols)
@@ -92,15 +92,15 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, 
         assert found[row] == pytest.approx(reference.probabilities(terms, *tables, bias), abs=1e-5)
         words = [term for term in terms if isinstance(term, str) and not re.fullmatch("[0-9]+", term)]
         words = [word for word in words if not reference.SYMBOL.match(word)]
-        assert bags.coverage.telling[row] == len(set(terms) & set(vocabulary))
-        assert bags.coverage.words[row] == len(words)
-        assert bags.coverage.unknown_words[row] == sum(word not in vocabulary for word in words)
+        assert bags.stats.content_words[row] == len(set(terms) & set(vocabulary))
+        assert bags.stats.words[row] == len(words)
+        assert bags.stats.unknown_words[row] == sum(word not in vocabulary for word in words)
 
 
 def test_narrowed_weights_are_the_nearest_that_fit_in_sixteen_bits():
     weights = normal(np.random.default_rng(0), 1000, 3)
-    assert not (narrowed(weights).view(np.uint32) % 2**16).any()
-    assert narrowed(weights) == pytest.approx(weights, rel=2**-8)
+    assert not (to_bfloat16(weights).view(np.uint32) % 2**16).any()
+    assert to_bfloat16(weights) == pytest.approx(weights, rel=2**-8)
 
 
 @settings(max_examples=40)

@@ -8,7 +8,7 @@ import pytest
 from schemas.settings import WorkerSettings
 from tests.support.bundles import DAMAGE, clone
 from tests.support.kafka import EN, PT
-from trainer.volume.rollout import make_live, start_shadow
+from trainer.release.rollout import make_live, start_shadow
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import Volume
 from worker.models.classifier import Classifier
@@ -16,7 +16,7 @@ from worker.ops.health import Health
 from worker.ops.metrics import Metrics
 from worker.ops.monitor import Monitor
 from worker.pipeline import Pipeline
-from worker.records import Record
+from worker.records.record import Record
 
 
 class Watched:

@@ -9,8 +9,8 @@ from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
 from tests.support.commands import triagem, wait_until
 from tests.support.kafka import ANY_TIME, Topics, documents, hours_ago
-from worker.records import Message
-from worker.stream.bookmarks import Bookmark
+from worker.records.record import Message
+from worker.stream.checkpoints import Checkpoint
 from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, TransientError, connect, resume_offsets
 from worker.stream.confluent.translation import attempt
 from worker.stream.topics import create_missing, partitions_to_read, require_writable
@@ -65,11 +65,11 @@ def test_only_an_explicit_commit_moves_the_group(client, topics):
     with closing(client.consumer(Membership(topics.group))) as consumer:
         consumer.subscribe([topics.raw])
         records = take(consumer, 30, limit=7)
-        bookmarks = {p: Bookmark(offset, "cluster/topic") for p, offset in resume_offsets(records[:12]).items()}
-        consumer.commit(bookmarks)
+        checkpoints = {p: Checkpoint(offset, "cluster/topic") for p, offset in resume_offsets(records[:12]).items()}
+        consumer.commit(checkpoints)
     assert topics.committed() == 12
     with closing(client.consumer(Membership(topics.group))) as consumer:
-        assert consumer.committed(partitions_to_read(client, [topics.raw])) == bookmarks
+        assert consumer.committed(partitions_to_read(client, [topics.raw])) == checkpoints
         consumer.subscribe([topics.raw])
         assert sorted(take(consumer, 18)) == sorted(records[12:])
 

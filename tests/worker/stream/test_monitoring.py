@@ -22,6 +22,8 @@ TRACE = {"traceparent": "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01
 FRAGILE_WORKER = """
 import time
 from triagem.cli import main
+from worker.jit.cache import use_cache
+use_cache()
 from worker.stream.delivery import AtLeastOnce
 deliver = AtLeastOnce.deliver
 def fragile(self, records, messages):

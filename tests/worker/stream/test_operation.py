@@ -17,6 +17,8 @@ WRONG_FIELD = orjson.dumps({"body": PT, "url": "u"})
 SLOW_WORKER = """
 import time
 from triagem.cli import main
+from worker.jit.cache import use_cache
+use_cache()
 from worker.models.classifier import Classifier
 classify = Classifier.classify
 Classifier.classify = lambda self, texts, *rest: time.sleep(0.1 * len(texts)) or classify(self, texts, *rest)

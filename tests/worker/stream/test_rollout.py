@@ -7,7 +7,7 @@ import orjson
 from tests.support.bundles import DAMAGE, clone
 from tests.support.commands import output_of
 from tests.support.volumes import train_sample
-from trainer.publishing import promote
+from trainer.release.publishing import promote
 from worker.bundles.volume import Volume
 
 

@@ -9,8 +9,8 @@ from schemas.settings import KafkaSettings
 from tests.support.commands import wait_until
 from tests.support.kafka import documents
 from tests.support.proxy import ADD_OFFSETS, END_TRANSACTION
-from worker.records import Message
-from worker.stream.bookmarks import Bookmark
+from worker.records.record import Message
+from worker.stream.checkpoints import Checkpoint
 from worker.stream.client import Membership, TransientError, connect
 from worker.stream.confluent import producer
 
@@ -27,7 +27,7 @@ def test_a_worker_that_knows_it_was_evicted_cannot_commit_a_transaction(kafka, t
         (record,) = wait_until(lambda: consumer.poll(1, 0.2))
         wait_until(lambda: not consumer._consumer.memberid())
         with pytest.raises(TransientError):
-            transactions.send_and_commit([Message(topics.labelled, b"{}", b"k")], {record[:2]: Bookmark(1)})
+            transactions.send_and_commit([Message(topics.labelled, b"{}", b"k")], {record[:2]: Checkpoint(1)})
         transactions.settle()
     assert (topics.committed(), topics.read(topics.labelled)) == (0, [])
 
@@ -42,6 +42,8 @@ def test_a_call_that_ignores_its_time_limit_is_given_up(monkeypatch):
 
 STUTTERING_WORKER = """
 from triagem.cli import main
+from worker.jit.cache import use_cache
+use_cache()
 from worker.stream.confluent.consumer import Consumer
 poll, seen = Consumer.poll, []
 def stutter(self, *limits):
@@ -66,6 +68,8 @@ def test_records_that_the_client_hands_over_twice_are_written_once(workers, samp
 SLIPPING_WORKER = """
 import os
 from triagem.cli import main
+from worker.jit.cache import use_cache
+use_cache()
 from worker.stream.confluent.consumer import Consumer
 poll, slips, waiting = Consumer.poll, [0, 1], []
 def slip(self, *limits):

@@ -7,9 +7,9 @@ import confluent_kafka
 import orjson
 from confluent_kafka import OFFSET_STORED, KafkaError, KafkaException, TopicPartition
 
-from worker.records import Record
-from worker.stream.bookmarks import Bookmark
-from worker.stream.client import LATEST, REQUEST_SECONDS, Bookmarks, Offsets, Partition, StreamError, TransientError
+from worker.records.record import Record
+from worker.stream.checkpoints import Checkpoint
+from worker.stream.client import LATEST, REQUEST_SECONDS, Checkpoints, Offsets, Partition, StreamError, TransientError
 from worker.stream.confluent.fetch_size import SMALL_FETCH
 from worker.stream.confluent.reader import Reader
 from worker.stream.confluent.translation import DENIED, attempt, to_commits, to_offsets, to_partitions
@@ -77,7 +77,7 @@ class Consumer:
         statistics = {"statistics.interval.ms": _STATISTICS_MS, "stats_cb": self._coordinator}
         self._consumer = confluent_kafka.Consumer(config | membership | statistics | {"fetch.max.bytes": SMALL_FETCH})
         self._reader = Reader(config, _on_fetch_error)
-        self._uncommitted: Bookmarks = {}
+        self._uncommitted: Checkpoints = {}
         self._assigned: set[Partition] = set()
         self._member: str | None = None
         self._subscribed = self._needs_pause = False
@@ -106,7 +106,7 @@ class Consumer:
 
     def _forget(self, partitions: set[Partition]) -> None:
         self._reader.read_from(self._reader.without(partitions))
-        self._uncommitted = {p: bookmark for p, bookmark in self._uncommitted.items() if p not in partitions}
+        self._uncommitted = {p: checkpoint for p, checkpoint in self._uncommitted.items() if p not in partitions}
 
     def assignment(self) -> set[Partition]:
         return set(self._reader.offsets)
@@ -155,34 +155,34 @@ class Consumer:
             if error := event.error():
                 (_on_error if self._subscribed else _on_fetch_error)(error)
 
-    def commit(self, bookmarks: Bookmarks) -> bool:
-        self._uncommitted |= bookmarks
+    def commit(self, checkpoints: Checkpoints) -> bool:
+        self._uncommitted |= checkpoints
         if self._uncommitted:
             self._uncommitted = self._try_commit(self._uncommitted)
         return not self._uncommitted
 
-    def mark_start(self, bookmarks: Bookmarks) -> bool:
-        return not self._try_commit(bookmarks)
+    def mark_start(self, checkpoints: Checkpoints) -> bool:
+        return not self._try_commit(checkpoints)
 
-    def _try_commit(self, bookmarks: Bookmarks) -> Bookmarks:
+    def _try_commit(self, checkpoints: Checkpoints) -> Checkpoints:
         """Returns what was not committed."""
         try:
-            results = self._consumer.commit(offsets=to_commits(bookmarks), asynchronous=False)
+            results = self._consumer.commit(offsets=to_commits(checkpoints), asynchronous=False)
         except KafkaException as failure:
             if failure.args[0].code() in DENIED:
                 raise StreamError(f"cannot commit offsets: {failure.args[0].str()}") from None
             log.info("A commit has to wait: %s", failure.args[0].str())
-            return bookmarks
-        return {partition: bookmarks[partition] for partition in _named([found for found in results if found.error])}
+            return checkpoints
+        return {partition: checkpoints[partition] for partition in _named([found for found in results if found.error])}
 
-    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
+    def committed(self, partitions: Collection[Partition]) -> Checkpoints:
         if not partitions:
             return {}
         with attempt("read the group's offsets"):
             found = self._consumer.committed([TopicPartition(*p) for p in partitions], REQUEST_SECONDS)
             if errors := [partition.error for partition in found if partition.error]:
                 raise KafkaException(errors[0])
-        return {(p.topic, p.partition): Bookmark.stored(p.offset, _metadata(p)) for p in found if p.offset >= 0}
+        return {(p.topic, p.partition): Checkpoint.stored(p.offset, _metadata(p)) for p in found if p.offset >= 0}
 
     def positions(self) -> Offsets:
         return self._reader.positions()

@@ -9,8 +9,8 @@ from typing import Any
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.records import Message, columns
-from worker.stream.client import REQUEST_SECONDS, Bookmarks, TransientError
+from worker.records.record import Message, columns
+from worker.stream.client import REQUEST_SECONDS, Checkpoints, TransientError
 from worker.stream.confluent.consumer import Consumer
 from worker.stream.confluent.translation import attempt, failure_to, to_commits
 from worker.stream.sizes import SizeLimits
@@ -138,7 +138,7 @@ class Transactions(Producer):
         with attempt("start transactions"):
             self._producer.init_transactions(REQUEST_SECONDS)
 
-    def send_and_commit(self, messages: Sequence[Message], bookmarks: Bookmarks) -> bool:
+    def send_and_commit(self, messages: Sequence[Message], checkpoints: Checkpoints) -> bool:
         with attempt("commit a transaction"):
             self._producer.poll(0)  # It hands its log over only when asked.
             if self._connections.broken:
@@ -149,7 +149,7 @@ class Transactions(Producer):
                 self.limits.learn(messages)
                 self.settle()
                 return False
-            _in_time(self._producer.send_offsets_to_transaction, to_commits(bookmarks), self._consumer.membership())
+            _in_time(self._producer.send_offsets_to_transaction, to_commits(checkpoints), self._consumer.membership())
             self._producer.commit_transaction(REQUEST_SECONDS)
         return True
 

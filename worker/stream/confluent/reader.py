@@ -8,8 +8,8 @@ from typing import Any
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from worker.ops.memory import trim_heap
-from worker.records import UNREADABLE_HEADERS, Columns, Record
+from worker.jit.memory import trim_heap
+from worker.records.record import UNREADABLE_HEADERS, Columns, Record
 from worker.stream.client import POLL_BYTES, Offsets, Partition, resume_offsets
 from worker.stream.confluent.fetch_size import LARGE_FETCH, SMALL_FETCH, STATISTICS_MS, FetchMeter
 from worker.stream.confluent.translation import attempt, to_offsets, to_partitions

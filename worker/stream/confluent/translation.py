@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from worker.stream.client import Bookmarks, Offsets, StreamError, TransientError
+from worker.stream.client import Checkpoints, Offsets, StreamError, TransientError
 
 DENIED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -32,8 +32,8 @@ def to_partitions(offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
 
 
-def to_commits(bookmarks: Bookmarks) -> list[TopicPartition]:
-    return [TopicPartition(*partition, mark.offset, mark.metadata) for partition, mark in bookmarks.items()]
+def to_commits(checkpoints: Checkpoints) -> list[TopicPartition]:
+    return [TopicPartition(*partition, mark.offset, mark.metadata) for partition, mark in checkpoints.items()]
 
 
 def to_offsets(partitions: Sequence[TopicPartition]) -> Offsets:

@@ -7,13 +7,13 @@ from typing import Any
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
-from worker.records import Columns, Record
-from worker.stream.bookmarks import Bookmark
+from worker.records.record import Columns, Record
+from worker.stream.checkpoints import Checkpoint
 from worker.stream.client import (
     EARLIEST,
     LATEST,
     POLL_BYTES,
-    Bookmarks,
+    Checkpoints,
     Offsets,
     Partition,
     StreamError,
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class _Listener(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on the client's I/O thread, where committing is not allowed."""
 
-    def __init__(self, uncommitted: Bookmarks, assigned: list[Partition]) -> None:
+    def __init__(self, uncommitted: Checkpoints, assigned: list[Partition]) -> None:
         self._assigned = assigned
         self._uncommitted = uncommitted
 
@@ -53,7 +53,7 @@ class _Listener(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 class Consumer:
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
-        self._uncommitted: Bookmarks = {}
+        self._uncommitted: Checkpoints = {}
         self._assigned: list[Partition] = []
         self._failure: Exception | None = None
 
@@ -138,18 +138,18 @@ class Consumer:
             coordinator.request_rejoin()
             coordinator.ensure_active_group(timeout_ms=REQUEST_MS / 2)
 
-    def commit(self, bookmarks: Bookmarks) -> bool:
-        self._uncommitted.update(bookmarks)
+    def commit(self, checkpoints: Checkpoints) -> bool:
+        self._uncommitted.update(checkpoints)
         if self._uncommitted and self._try_commit(self._uncommitted.copy()):
             self._uncommitted.clear()
         return not self._uncommitted
 
-    def mark_start(self, bookmarks: Bookmarks) -> bool:
-        return self._try_commit(bookmarks)
+    def mark_start(self, checkpoints: Checkpoints) -> bool:
+        return self._try_commit(checkpoints)
 
-    def _try_commit(self, bookmarks: Bookmarks) -> bool:
+    def _try_commit(self, checkpoints: Checkpoints) -> bool:
         wanted = {
-            TopicPartition(*p): OffsetAndMetadata(mark.offset, mark.metadata, -1) for p, mark in bookmarks.items()
+            TopicPartition(*p): OffsetAndMetadata(mark.offset, mark.metadata, -1) for p, mark in checkpoints.items()
         }
         try:
             self._consumer.commit(wanted, timeout_ms=REQUEST_MS)
@@ -160,10 +160,10 @@ class Consumer:
             return False
         return True
 
-    def committed(self, partitions: Collection[Partition]) -> Bookmarks:
+    def committed(self, partitions: Collection[Partition]) -> Checkpoints:
         with attempt("read the group's offsets"):
             found = {p: self._consumer.committed(TopicPartition(*p), True, REQUEST_MS) for p in partitions}
-        return {p: Bookmark.stored(stored.offset, stored.metadata) for p, stored in found.items() if stored}
+        return {p: Checkpoint.stored(stored.offset, stored.metadata) for p, stored in found.items() if stored}
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> Offsets:
         named = [TopicPartition(*partition) for partition in partitions]

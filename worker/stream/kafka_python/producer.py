@@ -7,7 +7,7 @@ from typing import Any
 import kafka
 from kafka import errors
 
-from worker.records import Message, columns
+from worker.records.record import Message, columns
 from worker.stream.client import (
     REQUEST_SECONDS,
     StreamError,

@@ -1,0 +1,3 @@
+from worker.jit.cache import use_cache
+
+use_cache()

@@ -1,0 +1,1 @@
+"""From a fitted model to a live bundle: packaging, the gate, and the `bundles` commands."""

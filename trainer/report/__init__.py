@@ -1,1 +1,0 @@
-"""The report.html of a bundle."""

@@ -1,0 +1,1 @@
+"""Choosing a model by validation, calibrating it, setting when it abstains, and the final fit."""

@@ -1,0 +1,99 @@
+"""Sets, from held-out documents, when a model's guess is good enough to be a label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.errors import TriagemError
+from schemas.manifest import DecisionSettings, DriftBaseline
+from schemas.training import TrainingSettings
+from trainer.data.corpus import SHORT_SHARE
+from trainer.files.columns import spelling_key
+from trainer.selection.validation import Validation
+from worker.jit.types import Flags, Floats
+from worker.models.bag import VocabularyStats
+from worker.models.decision import Decider, Decisions, are_labels
+
+# The share of documents like the training ones that may be taken for unlike them.
+_UNFAMILIAR_SHARE = 0.025
+# Beside long texts, one is unusually short under this part of the length that nearly all of them reach.
+_SHORT_PART = 0.75
+_LEAF_SCORE = 0.5
+_THRESHOLDS = np.linspace(0.1, 0.7, 25)
+# How many examples it takes to move a label's threshold halfway from that of all to its own.
+_PRIOR_EXAMPLES = 50
+# Precision is taken this many standard errors under what was measured.
+_CAUTION = 1.0
+
+
+def fit_decision(validation: Validation, settings: TrainingSettings) -> DecisionSettings:
+    held_out, stats = validation.held_out, validation.stats
+    if held_out.multi_label and settings.hierarchy:
+        raise TriagemError("--hierarchy needs one label a row; see --single-label")
+    if settings.hierarchy and not any(settings.hierarchy in label for label in held_out.labels):
+        raise TriagemError(f"--hierarchy: no label has {settings.hierarchy!r} in it")
+    none = [label for label in held_out.labels if spelling_key(label) == spelling_key(settings.none_label)]
+    decision = DecisionSettings(
+        multi_label=held_out.multi_label,
+        # Whatever the training data's own spread, a text that is nearer to it than to general text is not unlike it.
+        least_familiarity=min(np.quantile(stats.familiarity, _UNFAMILIAR_SHARE, method="lower") - 1e-6, 0),
+        usual_words=0 if held_out.has_short_texts else int(np.quantile(stats.words, SHORT_SHARE) * _SHORT_PART),
+        none_label=settings.none_label if held_out.multi_label else next(iter(none), None),
+        learnt_none=held_out.multi_label and not held_out.memberships.getnnz(axis=1).all(),
+        separator=settings.hierarchy,
+    )
+    thresholds = _thresholds(validation, Decider(held_out.labels, decision), settings)
+    return decision.model_copy(update={"thresholds": thresholds.round(6).tolist() if thresholds.any() else []})
+
+
+def _thresholds(validation: Validation, decider: Decider, settings: TrainingSettings) -> NDArray[np.float64]:
+    truth, target = validation.held_out.truth, settings.target_precision
+    probabilities = decider.probabilities(validation.margins.copy())
+    if validation.held_out.multi_label:
+        thresholds = _best_for_f1(probabilities, truth)
+        claimed = probabilities >= thresholds
+        return np.maximum(thresholds, _for_precision(probabilities[claimed], truth[claimed], target) if target else 0)
+    threshold = _LEAF_SCORE if settings.hierarchy else 0.0
+    if target:
+        leaves = Decider(validation.held_out.labels, decider.settings.model_copy(update={"separator": None}))
+        decided = leaves.decide(probabilities, validation.stats)
+        right = truth[np.arange(len(truth)), decided.best]
+        threshold = _for_precision(decided.scores[decided.ok, 0], right[decided.ok], target)
+    return np.full(truth.shape[1], threshold)
+
+
+def _best_for_f1(probabilities: Floats, truth: Flags) -> NDArray[np.float64]:
+    right = np.array([(truth & (probabilities >= threshold)).sum(axis=0) for threshold in _THRESHOLDS])
+    sizes = np.array([(probabilities >= threshold).sum(axis=0) for threshold in _THRESHOLDS]) + truth.sum(axis=0)
+    shared = _THRESHOLDS[(right.sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)).argmax()]
+    scores = right / np.maximum(sizes, 1)
+    # The middle of those that tie, which leaves the widest berth.
+    own = _THRESHOLDS @ (scores == scores.max(axis=0)) / (scores == scores.max(axis=0)).sum(axis=0)
+    trust = truth.sum(axis=0) / (truth.sum(axis=0) + _PRIOR_EXAMPLES)
+    thresholds: NDArray[np.float64] = trust * own + (1 - trust) * shared
+    return thresholds
+
+
+def _for_precision(scores: Floats, right: Flags, target: float) -> float:
+    """The lowest score from which the labels are that precise, by Wilson's lower bound."""
+    order = np.argsort(-scores, kind="stable")
+    counts = np.arange(1, len(order) + 1)
+    found, doubt = right[order].cumsum() / counts, _CAUTION**2 / counts
+    lower = (found + doubt / 2 - np.sqrt(doubt * (found * (1 - found) + doubt / 4))) / (1 + doubt)
+    if not (reached := np.flatnonzero(lower >= target)).size:
+        best = lower.max(initial=0)
+        raise TriagemError(f"--target-precision {target} is out of reach: validation supports at most {best:.3f}")
+    return float(scores[order[reached[-1]]])
+
+
+def drift_baseline(decided: Decisions, stats: VocabularyStats, names: Sequence[str]) -> DriftBaseline:
+    labelled: Any = decided.guesses[are_labels(decided.guesses, decided.given)]
+    shares = np.bincount(labelled, minlength=len(names)) / max(len(labelled), 1)
+    return DriftBaseline(
+        unknown_word_rate=stats.unknown_words.sum() / max(stats.words.sum(), 1),
+        confidence=decided.scores[:, 0].mean(),
+        uncertain_share=1 - decided.ok.mean(),
+        label_shares={name: shares[np.equal(names, name)].sum() for name in names},
+    )

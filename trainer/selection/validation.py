@@ -1,0 +1,58 @@
+"""Cross-validation: it scores a recipe, and calibrates it, on documents that it has not seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.manifest import Scores
+from trainer.data.corpus import Corpus
+from trainer.data.splits import Split
+from trainer.heads.head import joined
+from trainer.recipes.recipe import Trainable
+from trainer.selection.calibration import calibrate
+from trainer.selection.scores import best_guesses, score
+from worker.jit.types import Floats, Numbers
+from worker.models.bag import VocabularyStats
+
+
+class Attempt(NamedTuple):
+    """A line in the table of what was tried."""
+
+    description: str
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`margins` are for the rows of `held_out`, calibrated by `scales` and `shifts`."""
+
+    recipe: Trainable
+    held_out: Corpus
+    margins: Floats
+    stats: VocabularyStats
+    scales: Numbers
+    shifts: Numbers
+
+    @property
+    def scores(self) -> Scores:
+        multi_label = self.held_out.multi_label
+        return score(self.held_out.memberships, best_guesses(self.margins, multi_label), multi_label)
+
+
+def held_out_rows(corpus: Corpus, splits: Sequence[Split]) -> Corpus:
+    return corpus.take(np.concatenate([split.held_out for split in splits]))
+
+
+def validate(
+    recipe: Trainable, corpus: Corpus, splits: Sequence[Split], seed: int, advance: Callable[[], None]
+) -> Validation:
+    readings = []
+    for split in splits:
+        readings.append(recipe.fit(corpus.take(split.training), seed).read(corpus.take(split.held_out)))
+        advance()
+    held_out, margins = held_out_rows(corpus, splits), np.concatenate([margins for margins, _ in readings])
+    scales, shifts = calibrate(margins, held_out.truth, corpus.multi_label)
+    calibrated = (margins * scales + shifts).astype(np.float32)
+    return Validation(recipe, held_out, calibrated, joined([stats for _, stats in readings]), scales, shifts)
