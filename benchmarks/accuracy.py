@@ -21,11 +21,11 @@ from schemas.training import DiscoverySettings, EvaluationSettings
 from trainer.data.corpus import memberships_of
 from trainer.data.examples import Labels
 from trainer.evaluation.evaluate import Evaluation, evaluate
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 from trainer.release.packaging import ensure_detector
 from trainer.review.discovery import discover
 from trainer.selection.scores import best_guesses, score
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 
 class Case(NamedTuple):
@@ -70,7 +70,7 @@ def peers(corpora: Path, name: str, seconds: float | None, scratch: Path) -> lis
 
         found = tuned_fasttext_labels(texts, list(map(labels_of, training)), unseen, seconds, multi_label, scratch)
         guesses.append(memberships_of(found, classes))
-    return [100 * getattr(score(truth, type(truth)(own), multi_label), CASES[name].measure) for own in guesses]
+    return [100 * getattr(score(truth, type(truth)(guessed), multi_label), CASES[name].measure) for guessed in guesses]
 
 
 def defaults(corpora: Path, volume: Path, with_fasttext: bool) -> None:
@@ -113,8 +113,10 @@ def discovered(corpora: Path, theme: str, volume: Path, **settings: Any) -> tupl
     train_quietly([file], bundles=volume, task="fewer", force=True, **settings)
     wanted = {row["id"] for row in read_rows(corpora, "port10", "test") if row["label"] == theme}
     search = DiscoverySettings(bundles=volume, task="fewer")
-    clusters = discover(read_records(file_of(corpora, "port10", "test"), search), search, Notes())
-    return max((sum(own.id in wanted for own in one.documents), len(one.documents)) for one in clusters if one.words)
+    clusters = discover(RecordReader(file_of(corpora, "port10", "test"), search), search, Notes())
+    return max(
+        (sum(document.id in wanted for document in one.documents), len(one.documents)) for one in clusters if one.words
+    )
 
 
 def discovery(corpora: Path, volume: Path) -> None:
@@ -130,7 +132,7 @@ def main() -> None:
     chosen = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
-        ensure_detector(Volume(Path(scratch)))
+        ensure_detector(open_volume(Path(scratch)))
         defaults(chosen.corpora, Path(scratch), not chosen.without_fasttext)
         abstention(chosen.corpora, Path(scratch))
         discovery(chosen.corpora, Path(scratch))

@@ -74,12 +74,12 @@ def _compare(bench: Bench, titles: list[str], source: str, contenders: list[str]
     runs: dict[tuple[str, str], list[Cost]] = {
         (title, name): [] for title in titles for name in (everyone if title in ("Long", "Short") else _FEW_CONTENDERS)
     }
-    runs = {key: own for key, own in runs.items() if not contenders or key[1] in (OURS, *contenders)}
+    runs = {key: measured for key, measured in runs.items() if not contenders or key[1] in (OURS, *contenders)}
     for title, name in list(runs) * bench.rounds:
         runs[title, name].append(drain(bench, name, WORKLOADS[title], source))
-    costs = {key: Cost(*map(statistics.median, zip(*own, strict=True))) for key, own in runs.items()}
+    costs = {key: Cost(*map(statistics.median, zip(*measured, strict=True))) for key, measured in runs.items()}
     for title in titles:
         print_row(title, "CPU µs each", "Times Triagem's", "A second", "Peak MB", "Accuracy", heading=True)
-        for name, cost in ((name, cost) for (own, name), cost in costs.items() if own == title):
+        for name, cost in ((name, cost) for (of_title, name), cost in costs.items() if of_title == title):
             figures = f"{cost.cpu * 1e6:.1f}", f"{cost.cpu / costs[title, OURS].cpu:.2f}", f"{1 / cost.wall:,.0f}"
             print_row(name, *figures, f"{cost.megabytes:.0f}", "" if name == LIMIT else f"{cost.accuracy:.1%}")

@@ -19,11 +19,12 @@ from benchmarks.bench import TRIAGEM, Bench
 from benchmarks.corpora import file_of
 from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, Half, Workload, documents, task_options, values
-from schemas.events import ErrorCode
-from schemas.settings import ClientName
+from schemas.settings import ClientName, LabellingSettings
 from trainer.release.packaging import ensure_detector
-from worker.bundles.volume import Volume
-from worker.records.record import BadRecordError, Record
+from worker.bundles.live import LiveBundles
+from worker.bundles.volume import open_volume
+from worker.pipeline import Pipeline
+from worker.records.record import Record
 from worker.stream.messages import Outputs
 
 _SIZES = {"Long": (100, 200_000), "Short": (100, 200_000)}
@@ -91,14 +92,14 @@ def _on_a_file(bench: Bench, workload: Workload, count: int) -> list[Usage]:
         evaluate = [*TRIAGEM, "evaluate", file, *_served(bench, workload)]
         contenders = classify, [*script, file, os.devnull], [*classify, "--explain"], evaluate
         rounds = [list(map(usage, contenders)) for _ in range(bench.rounds)]
-    return [Usage.median(own) for own in zip(*rounds, strict=True)]
+    return [Usage.median(usages) for usages in zip(*rounds, strict=True)]
 
 
 def _on_kafka(bench: Bench, workload: Workload, count: int, client: str) -> list[Usage]:
     kafka = [f"--brokers={bench.brokers}", f"--client={client}"]
     with _file(bench, workload, count) as file, bench.topic() as raw, bench.topic() as dead, bench.topic() as sink:
         places = [f"--input-topic={raw}", f"--output-topic={sink}", f"--dead-letter-topic={dead}"]
-        _fill_with_dead_letters(bench, dead, list(values(workload, bench.corpora, count)))
+        _fill_with_dead_letters(bench, dead, workload, list(values(workload, bench.corpora, count)))
         return [
             usage([*TRIAGEM, "send", file, *kafka, f"--topic={raw}"]),
             usage([*TRIAGEM, "tail", *kafka, f"--topic={raw}", "--from-beginning", f"--count={count}"]),
@@ -107,21 +108,22 @@ def _on_kafka(bench: Bench, workload: Workload, count: int, client: str) -> list
         ]
 
 
-def _fill_with_dead_letters(bench: Bench, topic: str, documents: list[bytes]) -> None:
-    """As a worker with a wrong --text-field would have written them."""
-    outputs, problem = Outputs("unused", topic), BadRecordError(ErrorCode.MISSING_TEXT, "no text in 'body'")
+def _fill_with_dead_letters(bench: Bench, topic: str, workload: Workload, documents: list[bytes]) -> None:
+    """As a worker with a wrong --text-field writes them."""
+    settings = LabellingSettings(bundles=bench.models(workload) / "bundles", task=["topic"], text_field=["body"])
+    outputs, pipeline, classifier = Outputs("unused", topic), Pipeline(settings), LiveBundles.of(settings).classifier
     with closing(bench.client.producer()) as producer:
         for start in range(0, len(documents), 5000):
             records = [
                 Record("raw", 0, offset, value) for offset, value in enumerate(documents[start : start + 5000], start)
             ]
-            producer.send(outputs.messages(records, [problem] * len(records)))
+            producer.send(outputs.messages(pipeline.label(records, classifier)))
 
 
 def training(bench: Bench) -> None:
     print_row("`triagem train`", "Time and peak memory", heading=True)
     with tempfile.TemporaryDirectory() as scratch:
-        ensure_detector(Volume(Path(scratch)))
+        ensure_detector(open_volume(Path(scratch)))
         train = [*TRIAGEM, "train", f"--bundles={scratch}", "--task=topic", "--force"]
         for half in WORKLOADS["Long"].halves:
             print_row(half.corpus, usage([*train, file_of(bench.corpora, half.corpus, "train")]))

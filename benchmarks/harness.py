@@ -7,14 +7,20 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import numpy as np
 import orjson
 
 from schemas.training import LearningSettings, TrainingSettings
 from trainer.data.corpus import Corpus
 from trainer.data.preparing import prepare
+from trainer.heads.head import FittedModel
+from trainer.heads.networks import Network
 from trainer.language.table import detector_or_new
+from trainer.recipes.recipe import Recipe
 from trainer.training import Trained, train
+from worker.models.answers import Answers
 from worker.models.language import LanguageDetector
 
 
@@ -62,7 +68,7 @@ def cpu_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> 
             started = time.process_time()
             contender()
             times[name].append(time.process_time() - started)
-    return {name: sorted(own)[rounds // 2] for name, own in times.items()}
+    return {name: sorted(seconds)[rounds // 2] for name, seconds in times.items()}
 
 
 def machine() -> str:
@@ -70,3 +76,17 @@ def machine() -> str:
     lines = details.read_text().splitlines() if details.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return f"{len(names)} cores of {names[0] if names else platform.processor()}, Python {platform.python_version()}"
+
+
+def best_labels(answers: Answers) -> list[Any]:
+    """Each text's likeliest class, whether or not the model is sure of it."""
+    names = np.array([*(name for _, name in answers.choices), None], object)
+    return list(names[answers.best].tolist())
+
+
+def fit_network(recipe: Recipe, corpus: Corpus) -> tuple[FittedModel, Any, Callable[[Corpus], Any]]:
+    """The model, the Keras network that it was exported from, and what makes that network's inputs."""
+    with patch.object(Network, "_train", autospec=True, side_effect=Network._train) as training:
+        fitted = recipe.fit(corpus, 0)
+    _, _, network, inputs, *_ = training.call_args.args
+    return fitted, network, inputs

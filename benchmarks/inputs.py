@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.corpora import full_text, options, read_rows
-from benchmarks.harness import cpu_seconds, machine, train_quietly
+from benchmarks.harness import best_labels, cpu_seconds, machine, train_quietly
 from benchmarks.pages import as_page
 from worker.bundles.live import LiveBundles
 from worker.models.classifier import Classifier
@@ -19,12 +19,12 @@ from worker.models.classifier import Classifier
 
 def markup(classifier: Classifier, texts: list[str]) -> None:
     forms = {"Plain": texts, "HTML": list(map(as_page, texts)), "HTML with entities": [as_page(t, True) for t in texts]}
-    seconds = cpu_seconds({name: partial(classifier.classify, own) for name, own in forms.items()}, 15)
-    labels = {name: classifier.classify(own).answers["topic"].best_guesses() for name, own in forms.items()}
+    seconds = cpu_seconds({name: partial(classifier.classify, form) for name, form in forms.items()}, 15)
+    labels = {name: best_labels(classifier.classify(form).answers["topic"]) for name, form in forms.items()}
     print("| Port10's test set | Bytes a document | CPU ns a byte | Labels changed |\n|---|---|---|---|")
-    for name, own in forms.items():
-        size, changed = len("".join(own).encode()), np.not_equal(labels[name], labels["Plain"]).mean()  # type: ignore[arg-type]
-        print(f"| {name} | {size / len(own):,.0f} | {seconds[name] / size * 1e9:.2f} | {changed:.2%} |")
+    for name, form in forms.items():
+        size, changed = len("".join(form).encode()), np.not_equal(labels[name], labels["Plain"]).mean()
+        print(f"| {name} | {size / len(form):,.0f} | {seconds[name] / size * 1e9:.2f} | {changed:.2%} |")
 
 
 def documents(classifier: Classifier, texts: list[str]) -> None:

@@ -19,7 +19,7 @@ from benchmarks.corpora import DEFAULT_FOLDER, read_rows
 from benchmarks.harness import machine
 from benchmarks.routing import Routes, detect_all, routing_scores
 from trainer.release.packaging import ensure_detector
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 Detect = Callable[[list[str]], Sequence[str]]
 
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--corpora", type=Path, default=DEFAULT_FOLDER)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        detector = ensure_detector(Volume(Path(scratch)))
+        detector = ensure_detector(open_volume(Path(scratch)))
     contenders: dict[str, Detect] = {"Triagem": lambda texts: detect_all(detector, texts)[0].tolist()}
     table: dict[str, list[str]] = {}
     for detect in (contenders := contenders | peers(options.lid176)).values():

@@ -40,7 +40,7 @@ def load_fasttext(path: Path, tasks: int) -> Predict:
     def predict(texts: list[str]) -> list[list[Answer]]:
         cleaned = list(map(clean, texts))
         found = (zip(*model.predict(cleaned), strict=True) for model in models)
-        return [[(tag[0][len("__label__") :], float(score[0])) for tag, score in own] for own in found]
+        return [[(tag[0][len("__label__") :], float(score[0])) for tag, score in predictions] for predictions in found]
 
     return predict
 
@@ -52,7 +52,8 @@ def load_scikit_learn(path: Path, tasks: int) -> Predict:
         vectors = models[0][0].transform(texts)
         found = (model[1].decision_function(vectors) for model in models)
         return [
-            list(zip(models[0].classes_[own.argmax(1)].tolist(), own.max(1).tolist(), strict=True)) for own in found
+            list(zip(models[0].classes_[margins.argmax(1)].tolist(), margins.max(1).tolist(), strict=True))
+            for margins in found
         ]
 
     return predict
@@ -77,18 +78,18 @@ class Labeller:
         texts = [_MARKUP.sub(" ", text).strip() for text in texts] if self._html else texts
         languages, answers = list(map(detect, texts)), {}
         for language, predict in self._models.items():
-            own = [text for text, found in zip(texts, languages, strict=True) if found == language]
-            answers[language] = zip(*predict(own) if own else [], strict=True)
+            in_language = [text for text, found in zip(texts, languages, strict=True) if found == language]
+            answers[language] = zip(*predict(in_language) if in_language else [], strict=True)
         return languages, [next(answers[language]) for language in languages]
 
     def events(self, values: list[bytes], sources: Iterable[dict[str, Any]]) -> Iterator[bytes]:
         documents = list(map(orjson.loads, values))
         languages, answers = self._answers([document["text"] for document in documents])
-        for document, language, own, source in zip(documents, languages, answers, sources, strict=True):
-            name, score = own[0]
+        for document, language, by_task, source in zip(documents, languages, answers, sources, strict=True):
+            name, score = by_task[0]
             tasks = {"topic": {"status": "ok", "labels": [{"name": name, "score": score}], "model": self._kind}}
             if self._others:
-                for task, (name, score) in zip(self._others, own[1:], strict=True):
+                for task, (name, score) in zip(self._others, by_task[1:], strict=True):
                     tasks[task] = {"status": "ok", "labels": [{"name": name, "score": score}], "model": self._kind}
             event = {
                 "schema_version": 1,
@@ -112,9 +113,12 @@ def with_confluent(labeller: Labeller, brokers: str, source: str, sink: str) -> 
     while True:
         messages: list[Any] = consumer.consume(_BATCH, _WAIT_SECONDS)
         if messages:
-            sources = ({"topic": own.topic(), "partition": own.partition(), "offset": own.offset()} for own in messages)
+            sources = (
+                {"topic": received.topic(), "partition": received.partition(), "offset": received.offset()}
+                for received in messages
+            )
             for message, event in zip(
-                messages, labeller.events([own.value() for own in messages], sources), strict=True
+                messages, labeller.events([received.value() for received in messages], sources), strict=True
             ):
                 producer.produce(sink, event, message.key())
             producer.flush()
@@ -128,9 +132,14 @@ def with_kafka_python(labeller: Labeller, brokers: str, source: str, sink: str) 
     consumer = KafkaConsumer(source, bootstrap_servers=brokers, max_poll_records=_BATCH, **reading)
     producer = KafkaProducer(bootstrap_servers=brokers, linger_ms=50, batch_size=1 << 19)
     while True:
-        if messages := [message for own in consumer.poll(5000).values() for message in own]:
-            sources = ({"topic": own.topic, "partition": own.partition, "offset": own.offset} for own in messages)
-            for message, event in zip(messages, labeller.events([own.value for own in messages], sources), strict=True):
+        if messages := [message for received in consumer.poll(5000).values() for message in received]:
+            sources = (
+                {"topic": received.topic, "partition": received.partition, "offset": received.offset}
+                for received in messages
+            )
+            for message, event in zip(
+                messages, labeller.events([received.value for received in messages], sources), strict=True
+            ):
                 producer.send(sink, event, message.key)
             producer.flush()
             consumer.commit()
@@ -140,8 +149,12 @@ def with_quix(labeller: Labeller, brokers: str, source: str, sink: str) -> None:
     from quixstreams import Application, message_context
 
     def label(value: bytes) -> bytes:
-        own = message_context()
-        return next(labeller.events([value], [{"topic": own.topic, "partition": own.partition, "offset": own.offset}]))
+        context = message_context()
+        return next(
+            labeller.events(
+                [value], [{"topic": context.topic, "partition": context.partition, "offset": context.offset}]
+            )
+        )
 
     options = {"auto_offset_reset": "earliest", "commit_interval": 0.5, "auto_create_topics": False}
     application = Application(brokers, consumer_group=sink, consumer_extra_config=_SHARED, **options)

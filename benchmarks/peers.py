@@ -38,10 +38,10 @@ def tuned_fasttext_labels(
     texts: list[str], labels: list[Labels], unseen: list[str], seconds: float, multi_label: bool, scratch: Path
 ) -> list[Labels]:
     """Autotune searches for `seconds` against a tenth of the rows, and then trains once more, which is not counted."""
-    by_tag = {f"__label__{as_tag(label)}": label for own in labels for label in own}
+    by_tag = {f"__label__{as_tag(label)}": label for row_labels in labels for label in row_labels}
     rows = [
-        " ".join([*(f"__label__{as_tag(n)}" for n in own), clean(text)])
-        for text, own in zip(texts, labels, strict=True)
+        " ".join([*(f"__label__{as_tag(n)}" for n in row_labels), clean(text)])
+        for text, row_labels in zip(texts, labels, strict=True)
     ]
     random.Random(0).shuffle(rows)
     (learnt := scratch / "learnt.txt").write_text("\n".join(rows[len(rows) // 10 :]), "utf-8")
@@ -52,8 +52,8 @@ def tuned_fasttext_labels(
     )
     tags, scores = model.predict(list(map(clean, unseen)), k=10 if multi_label else 1)
     return [
-        tuple(by_tag[tag] for rank, tag in enumerate(own) if rank == 0 or likely[rank] > 0.5)
-        for own, likely in zip(tags, scores, strict=True)
+        tuple(by_tag[tag] for rank, tag in enumerate(row_tags) if rank == 0 or likely[rank] > 0.5)
+        for row_tags, likely in zip(tags, scores, strict=True)
     ]
 
 

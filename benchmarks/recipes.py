@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.corpora import full_text, options, read_rows
-from benchmarks.harness import corpus_of, cpu_seconds, machine, print_row
+from benchmarks.harness import corpus_of, cpu_seconds, fit_network, machine, print_row
 from schemas.manifest import ModelSettings
 from trainer.data.corpus import Corpus
 from trainer.features.doc2vec import Doc2Vec
@@ -52,7 +52,7 @@ def library_features(recipe: Recipe, fitted: FittedModel, corpus: Corpus) -> Cal
     def padded(texts: list[str]) -> Any:
         found = [[rows.get(word, 0) for word in _WORD.findall(text.lower())[:limit]] for text in texts]
         longest = max(map(len, found))
-        return np.array([own + [0] * (longest - len(own)) for own in found], np.int32)
+        return np.array([word_rows + [0] * (longest - len(word_rows)) for word_rows in found], np.int32)
 
     return padded
 
@@ -65,17 +65,17 @@ def measure(corpora: Path, name: str, language: str, wanted: list[str]) -> None:
     corpus = corpus_of(read_rows(corpora, name, "train")[:_TRAINING_ROWS], language)
     texts, detector = [full_text(row) for row in read_rows(corpora, name, "test")][:_TEXTS], detector_or_new(None)
     print_row(name, "Training, s", "Triagem, µs", "Library, µs", "Ratio", heading=True)
-    for recipe in (own.with_parameters(_BRIEFLY) for own in RECIPES.values() if isinstance(own, Recipe)):
+    for recipe in (listed.with_parameters(_BRIEFLY) for listed in RECIPES.values() if isinstance(listed, Recipe)):
         if wanted and recipe.name not in wanted:
             continue
         started = time.perf_counter()
-        fitted = recipe.fit(corpus, 0)
+        fitted, network = fit_network(recipe, corpus)[:2] if recipe.is_network else (recipe.fit(corpus, 0), None)
         training = time.perf_counter() - started
         settings = ModelSettings(labels=corpus.labels, text=fitted.vocabulary.settings, head=fitted.settings)
         classifier = Classifier(detector, {"task": {language: build_model(settings, all_arrays(fitted), "v")}})
         contenders: dict[str, Callable[[], object]] = {"ours": partial(classifier.classify, texts)}
         if recipe.is_network:
-            contenders["theirs"] = partial(with_keras, library_features(recipe, fitted, corpus), fitted.network, texts)
+            contenders["theirs"] = partial(with_keras, library_features(recipe, fitted, corpus), network, texts)
         ours, *theirs = (seconds / len(texts) * 1e6 for seconds in cpu_seconds(contenders, _ROUNDS).values())
         beside = [f"{theirs[0]:,.0f}", f"{theirs[0] / ours:.1f}×"] if theirs else ["", ""]
         print_row(recipe.name, f"{training:.1f}", f"{ours:.1f}", *beside)

@@ -42,7 +42,7 @@ def start_up(bench: Bench) -> None:
             )
             seconds_to_ready(command, image | {"NUMBA_CACHE_DIR": f"{scratch}/image"})
             times = [
-                [seconds_to_ready(command, variables) for variables in (own, own, image | own)]
-                for own in ({"NUMBA_CACHE_DIR": f"{scratch}/own-{number}"} for number in range(bench.rounds))
+                [seconds_to_ready(command, variables) for variables in (cache, cache, image | cache)]
+                for cache in ({"NUMBA_CACHE_DIR": f"{scratch}/own-{number}"} for number in range(bench.rounds))
             ]
-        print_row(title, *(f"{statistics.median(own):.1f}" for own in zip(*times, strict=True)))
+        print_row(title, *(f"{statistics.median(seconds):.1f}" for seconds in zip(*times, strict=True)))

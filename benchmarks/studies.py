@@ -93,7 +93,7 @@ def doc2vec_inference(corpora: Path) -> None:
         model = Doc2Vec().train(vocabulary, 0)
         ours = [as_table(model, vocabulary).matrix(part) for part in (training, test)]
         theirs = [
-            normalize([model.infer_vector(own) for own in sentences(vocabulary, part)]) for part in (training, test)
+            normalize([model.infer_vector(words) for words in sentences(vocabulary, part)]) for part in (training, test)
         ]
         found = (
             LinearSVC().fit(learnt, training.targets).score(unseen, test.targets) for learnt, unseen in (ours, theirs)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.corpora import file_of, full_text, options, read_rows
-from benchmarks.harness import cpu_seconds, machine, train_quietly
+from benchmarks.harness import best_labels, cpu_seconds, machine, train_quietly
 from benchmarks.peers import as_tag, clean, fit_fasttext, fit_scikit_learn
 from worker.bundles.live import LiveBundles
 
@@ -24,7 +24,7 @@ Labeller = Callable[[list[str]], Sequence[str | None]]
 
 def triagem_labeller(volume: Path) -> Labeller:
     classifier = LiveBundles(volume).classifier
-    return lambda texts: classifier.classify(texts).answers["topic"].best_guesses()
+    return lambda texts: best_labels(classifier.classify(texts).answers["topic"])
 
 
 def scikit_learn_labeller(texts: list[str], labels: list[str], language: str, ngrams: int) -> Labeller:

@@ -93,7 +93,7 @@ def means(all_parts: Any, names: tuple[str, ...] = NETWORKS, tuned: bool = False
     for seed, parts in enumerate(all_parts):
         for name, accuracy in accuracies(parts, seed, names, tuned).items():
             runs[name].append(accuracy)
-    return {name: f"{100 * np.mean(own):.1f}" for name, own in runs.items()}
+    return {name: f"{100 * np.mean(figures):.1f}" for name, figures in runs.items()}
 
 
 def print_tables(corpora: Path, repeats: int, port10_repeats: int) -> None:

@@ -12,8 +12,7 @@ from benchmarks.backlog import drain
 from benchmarks.bench import LIMIT, OURS, Bench, Contender, committed
 from benchmarks.harness import print_row
 from benchmarks.workloads import WORKLOADS, values
-from trainer.release.publishing import promote
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 from worker.stream.client import Membership
 from worker.stream.topics import partitions_to_read
 
@@ -98,8 +97,8 @@ def trickle(bench: Bench) -> None:
         # The first rounds only warm the broker, whose compiler takes a core of its own on meeting this load.
         for name in list(runs) * (_WARMING_ROUNDS + bench.rounds):
             runs[name].append(latencies(bench, name, title, documents, rate))
-        for name, own in runs.items():
-            figures = np.median(own[_WARMING_ROUNDS:], axis=0)
+        for name, rounds in runs.items():
+            figures = np.median(rounds[_WARMING_ROUNDS:], axis=0)
             print_row(f"{title}: {name}", f"{rate:,.0f}", *(f"{figure:.1f}" for figure in figures))
 
 
@@ -107,23 +106,19 @@ def swap(bench: Bench) -> None:
     print_row("From a change of `live.json` to the new bundles being loaded", "Seconds", heading=True)
     for title in ("Long", "Short"):
         workload, taken = WORKLOADS[title], []
-        volume, documents = Volume(bench.models(workload) / "bundles"), list(values(workload, bench.corpora, 100))
-        live = volume.pointer("topic").live
+        volume, documents = open_volume(bench.models(workload) / "bundles"), list(values(workload, bench.corpora, 100))
+        pointer = volume.pointer("topic")
         # The same bundles in other folders, which the worker cannot know to be the same.
-        copies = {language: version[:-6] + "0" * 6 for language, version in live.items()}
-        for language, version in live.items():
-            shutil.copytree(
-                volume.bundle("topic", language, version),
-                volume.bundle("topic", language, copies[language]),
-                dirs_exist_ok=True,
-            )
+        copies = {language: version[:-6] + "0" * 6 for language, version in pointer.live.items()}
+        for language, bundle in volume.live_bundles("topic").items():
+            shutil.copytree(str(bundle), str(volume.bundle("topic", language, copies[language])), dirs_exist_ok=True)
         with bench.topic() as source, bench.running(OURS, workload, source) as (process, sink):
             feeder = Feeder(bench, source, documents, process, sink)
             feeder.send(100)
             feeder.wait()
-            for versions in [copies, live] * bench.rounds:
+            for versions in [copies, pointer.live] * bench.rounds:
                 logged, started = process.log().count("Loaded topic"), time.monotonic()
-                promote(volume, "topic", versions)
+                volume.swap_pointer("topic", pointer.model_copy(update={"live": versions}))
                 while process.log().count("Loaded topic") == logged:
                     process.require_alive()
                     time.sleep(0.01)

@@ -26,8 +26,8 @@ class Half:
     label_field: str = "label"
 
     def label(self, row: dict[str, Any]) -> str:
-        own = row[self.label_field]
-        return as_tag(own[0] if isinstance(own, list) else own)
+        value = row[self.label_field]
+        return as_tag(value[0] if isinstance(value, list) else value)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,16 @@ import hashlib
 import json
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+)
 
 FORMAT_VERSION = 2
 
@@ -128,3 +137,13 @@ class ModelManifest(ModelSettings, Manifest):
     def sealed(self) -> "ModelManifest":
         as_stored = ModelManifest.model_validate_json(self.model_dump_json())
         return as_stored.model_copy(update={"settings_checksum": as_stored.digest()})
+
+
+_VERSION: TypeAdapter[str] = TypeAdapter(Version)
+
+
+def is_version(name: str) -> bool:
+    try:
+        return bool(_VERSION.validate_python(name))
+    except ValidationError:
+        return False

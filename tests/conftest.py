@@ -14,8 +14,8 @@ from tests.support.commands import Workers
 from tests.support.kafka import SHORT_WAITS, Topics
 from tests.support.proxy import Proxy
 from tests.support.volumes import train_sample
-from trainer.release.publishing import locked
 from triagem.demo.tour import TASKS
+from worker.bundles.folder import FolderStore
 from worker.bundles.live import LiveBundles
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
@@ -31,9 +31,9 @@ def unavailable(reason):
 
 def made_once(tmp_path_factory, name, make):
     """A folder that all of a run's processes share."""
-    own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
-    with locked(folder):
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FolderStore(folder.parent / "locks").lock(name):
         if not folder.exists():
             make(aside := tmp_path_factory.mktemp(name))
             aside.rename(folder)

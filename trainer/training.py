@@ -16,16 +16,16 @@ from trainer.recipes.auto import Auto
 from trainer.recipes.baselines import Baseline
 from trainer.recipes.catalogue import chosen_recipes, teacher_of
 from trainer.recipes.recipe import Recipe
-from trainer.release.gate import no_better_than_guessing, not_validated, objection
+from trainer.release.gate import no_better_than_guessing, not_validated, worse_than_live
 from trainer.release.packaging import ensure_detector, store_model
-from trainer.release.publishing import promote
+from trainer.release.rollout import promote
 from trainer.selection.abstention import fit_decision
 from trainer.selection.choosing import choose
 from trainer.selection.cross_lingual import cross_lingual_model
-from trainer.selection.final_fit import FinalModel, Judged
+from trainer.selection.final_fit import FinalModel, ScoredRows
 from trainer.selection.validation import Attempt
-from worker.bundles.volume import MANIFEST_FILE, Volume, read_stored
-from worker.models.language import DEFAULT_LANGUAGES
+from worker.bundles.volume import Bundle, open_volume
+from worker.models.language import DEFAULT_LANGUAGES, LanguageDetector
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Trained:
     """The last of the attempts is the one that was chosen."""
 
     manifest: ModelManifest
-    folder: Path
+    bundle: Bundle
     attempts: list[Attempt]
 
 
@@ -42,7 +42,7 @@ class _Candidate:
     language: str
     final: FinalModel
     attempts: list[Attempt]
-    holdout: Judged | None = None
+    holdout: ScoredRows | None = None
     borrowed_from: str | None = None
 
 
@@ -51,7 +51,7 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
     (recipe,) = chosen_recipes([settings.model], settings)
     if isinstance(recipe, Baseline):
         raise TriagemError(f"{recipe.name} is too slow to serve, so it runs only in `triagem compare`")
-    volume = Volume(settings.bundles)
+    volume = open_volume(settings.bundles)
     detector = cache(lambda: ensure_detector(volume))
     teacher = teacher_of([recipe])
     corpora = prepare(data, settings, detector, progress, has_teacher=bool(teacher))
@@ -63,21 +63,26 @@ def train(data: Sequence[Path], settings: TrainingSettings, progress: Progress) 
         for corpus, holdout in zip(corpora, holdouts, strict=True)
         for candidate in _learn(recipe, corpus, holdout, settings, progress)
     ]
-    pointer = volume.pointer_if_any(settings.task)
-    live = volume.bundles(settings.task, pointer.live) if pointer else {}
+    live = volume.live_bundles(settings.task)
     if teacher:
-        candidates += _borrow(corpora, teacher, live, settings, progress)
+        candidates += _cross_lingual(corpora, teacher, live, settings, progress)
 
     progress.begin("Storing")
     trained = []
-    for own in candidates:
-        facts = {"task": settings.task, "language": own.language, "seed": settings.seed}
-        facts |= {"holdout": own.holdout and own.holdout.scores, "borrowed_from": own.borrowed_from}
-        facts |= {"refusal": None if settings.force else _refusal(own, live.get(own.language), settings, progress)}
-        facts |= {"not_validated": not_validated(own.final)}
-        trained.append(Trained(*store_model(volume, own.final, facts), own.attempts))
+    for candidate in candidates:
+        live_bundle = live.get(candidate.language)
+        facts = {
+            "task": settings.task,
+            "language": candidate.language,
+            "seed": settings.seed,
+            "holdout": candidate.holdout and candidate.holdout.scores,
+            "borrowed_from": candidate.borrowed_from,
+            "refusal": None if settings.force else _refusal(candidate, live_bundle, detector(), settings, progress),
+            "not_validated": not_validated(candidate.final),
+        }
+        trained.append(Trained(*store_model(volume, candidate.final, facts), candidate.attempts))
     if settings.promote and not any(result.manifest.refusal for result in trained):
-        promote(volume, settings.task, {result.manifest.language: result.manifest.version for result in trained})
+        promote(volume, settings.task, [result.manifest.version for result in trained])
     return trained
 
 
@@ -92,20 +97,20 @@ def _learn(
         found = some([f"{word} ({label})" for word, label in words])
         progress.note(f"{name}: warning: nearly every row of a class, and no other, has {found}. Will the stream too?")
     if settings.target_precision:
-        share = final.validation.decided.ok.mean()
+        share = final.held_out.predictions.ok.mean()
         progress.note(f"{name}: with --target-precision, {share:.1%} of held-out rows get a label.")
-    attempts[-1] = attempts[-1]._replace(scores=final.validation.scores)
-    judged = final.judge(holdout) if holdout else None
-    return [_Candidate(language, final, attempts, judged) for language in corpus.lexicon.languages]
+    attempts[-1] = attempts[-1]._replace(scores=final.held_out.scores)
+    scored = final.score_rows(holdout) if holdout else None
+    return [_Candidate(language, final, attempts, scored) for language in corpus.lexicon.languages]
 
 
-def _borrow(
-    corpora: Sequence[Corpus], teacher: str, live: dict[str, Path], settings: TrainingSettings, progress: Progress
+def _cross_lingual(
+    corpora: Sequence[Corpus], teacher: str, live: dict[str, Bundle], settings: TrainingSettings, progress: Progress
 ) -> Iterator[_Candidate]:
-    """A borrowed model never displaces one that learnt from its own language."""
+    """A cross-lingual model never displaces one that learnt from its own language."""
     source_corpus = max(corpora, key=len)
     for language in sorted(set(DEFAULT_LANGUAGES).difference(*(corpus.lexicon.languages for corpus in corpora))):
-        if language in live and not read_stored(live[language] / MANIFEST_FILE, ModelManifest).borrowed_from:
+        if language in live and not live[language].manifest(ModelManifest).borrowed_from:
             progress.note(f"{language} keeps its live model, which was trained on rows of its own.")
             continue
         progress.begin(f"Making a model for {language} with the teacher")
@@ -113,12 +118,18 @@ def _borrow(
             cross_lingual_model(source_corpus, language, teacher, settings),
             source_corpus.lexicon.languages[0],
         )
-        attempt = Attempt(f"teacher alone, validated in {source}", final.validation.scores)
+        attempt = Attempt(f"teacher alone, validated in {source}", final.held_out.scores)
         yield _Candidate(language, final, [attempt], borrowed_from=source)
 
 
-def _refusal(candidate: _Candidate, live: Path | None, settings: TrainingSettings, progress: Progress) -> str | None:
-    reason = objection(candidate.final, candidate.holdout, live) if live else None
+def _refusal(
+    candidate: _Candidate,
+    live: Bundle | None,
+    detector: LanguageDetector,
+    settings: TrainingSettings,
+    progress: Progress,
+) -> str | None:
+    reason = worse_than_live(candidate.final, candidate.holdout, live, detector) if live else None
     if reason and not settings.promote:  # Whoever promotes it by hand may have seen more, in a shadow.
         progress.note(f"{candidate.language}: warning: the gate would refuse it: {reason}.")
         reason = None

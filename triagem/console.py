@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-import orjson
 from rich.console import Console
 from rich.table import Table
 
-from schemas.events import Event
 from schemas.settings import ClassifySettings
 from triagem.display import plain
 from worker.bundles.live import LiveBundles
+from worker.models.answers import OK, STATUSES
+from worker.models.classifier import Classification
+from worker.models.decision import NO_GUESS
 from worker.pipeline import Pipeline
 from worker.records.record import Record
 
@@ -21,15 +22,14 @@ _BAR_WIDTH = 24
 def run_console(settings: ClassifySettings) -> None:
     alternatives = settings.alternatives or _RUNNERS_UP
     classifier = LiveBundles(settings.bundles, settings.task, alternatives, settings.explain).classifier
-    pipeline, console = Pipeline(settings), Console()
+    pipeline, console = Pipeline(settings, plain_text=True), Console()
     console.print(plain(f"Type a message to see its {' and '.join(classifier.tasks)}. Ctrl-D ends."))
     for number, message in enumerate(_messages(), 1):
-        value = orjson.dumps({settings.text_field[0]: message.encode(errors="replace").decode()})
-        (outcome,) = pipeline.label([Record("console", 0, number, value)], classifier)
-        if isinstance(outcome, tuple):
-            _show(console, Event.model_validate_json(outcome[1]))
+        batch = pipeline.label([Record("console", 0, number, pipeline.decoder.value_of(message))], classifier)
+        if batch.documents.errors:
+            console.print(plain(str(batch.documents.errors[0])))
         else:
-            console.print(plain(str(outcome)))
+            _show(console, batch.classification)
 
 
 def _messages() -> Iterator[str]:
@@ -42,18 +42,16 @@ def _messages() -> Iterator[str]:
     print()
 
 
-def _show(console: Console, event: Event) -> None:
-    console.print(plain(f"language: {event.language.code} ({event.language.confidence:.0%})"))
-    for task, answer in event.tasks.items():
-        given = ", ".join(label.name for label in answer.labels) or "none"
-        console.print(plain(f"{task}: {given if answer.status == 'ok' else answer.status}"), style="bold")
+def _show(console: Console, classification: Classification) -> None:
+    """Of a batch of one message."""
+    language = classification.classifier.detector.codes[classification.languages[0]]
+    console.print(plain(f"language: {language} ({classification.confidences[0]:.0%})"))
+    for task, answers in classification.answers.items():
+        names = [answers.choices[guess][1] for guess in answers.guesses[0] if guess != NO_GUESS]
+        status, given = answers.statuses[0], ", ".join(names[: answers.given[0]]) or "none"
+        console.print(plain(f"{task}: {given if status == OK else STATUSES[status]}"), style="bold")
         table = Table.grid(padding=(0, 2), pad_edge=True)
-        for label in answer.labels + answer.alternatives:
-            cells = (
-                label.name,
-                f"{label.score:6.1%}",
-                "█" * round(label.score * _BAR_WIDTH),
-                ", ".join(label.words or []),
-            )
-            table.add_row(*map(plain, cells))
+        for rank, (name, score) in enumerate(zip(names, answers.scores[0].tolist(), strict=False)):
+            words = () if answers.explanations is None else filter(None, answers.explanations[0, rank])
+            table.add_row(*map(plain, (name, f"{score:6.1%}", "█" * round(score * _BAR_WIDTH), ", ".join(words))))
         console.print(table)

@@ -26,8 +26,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     fields = sorted(
         offered.items(), key=lambda item: (not item[1].is_required(), item[0] in KafkaSettings.model_fields)
     )
-    own = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()]
-    signature = inspect.Signature([*own, *(_option(name, field) for name, field in fields)])
+    declared = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()]
+    signature = inspect.Signature([*declared, *(_option(name, field) for name, field in fields)])
     call.__name__, call.__dict__["__signature__"] = command.__name__, signature
     call.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     return call

@@ -16,7 +16,7 @@ from tests.conftest import unavailable
 from tests.support.deployment import DEPLOY, compose_services, kubernetes_objects, only, unprivileged
 from tests.support.image import Image, set_writable
 from tests.support.kafka import Topics, documents
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_the_image_builds_and_every_container_does_its_job(tool, java, python, o
         job = only(objects, "CronJob")["spec"]["jobTemplate"]["spec"]["template"]["spec"]
         for container in job["initContainers"] + job["containers"]:
             finish(start(container["args"]))
-        assert len(Volume(bundles).pointer("topic").history) == 2
+        assert len(open_volume(bundles).pointer("topic").history) == 2
         set_writable(bundles, False)
 
         # Harder than in its pod: nothing at all is writable, so it compiles for itself.

@@ -15,32 +15,32 @@ from tests.support.commands import Process, output_of
 from tests.support.deployment import ROOT, unprivileged
 from tests.support.http import fetch
 from tests.support.kafka import EN, PT, Topics
-from trainer.release.publishing import promote
-from worker.bundles.volume import Volume
+from trainer.release.rollout import promote
+from worker.bundles.volume import open_volume
 
 
 @pytest.fixture
 def opensearch(tool, open_folder):
     """Yields its port. It refuses to run as root."""
     program, (port, transport) = Path(tool("opensearch")), free_ports(2)
-    own, user = open_folder / "own", unprivileged()
-    (own / "config").mkdir(parents=True)
-    for folder in (own, own / "config") if user else ():
+    state, user = open_folder / "own", unprivileged()
+    (state / "config").mkdir(parents=True)
+    for folder in (state, state / "config") if user else ():
         shutil.chown(folder, user["user"])
     home = program.resolve().parents[1]
     (home / "plugins").mkdir(exist_ok=True)  # It needs the empty folder, which conda-forge's package lacks.
-    shutil.copy(home / "config" / "log4j2.properties", own / "config")
+    shutil.copy(home / "config" / "log4j2.properties", state / "config")
     java = "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -javaagent:agent/opensearch-agent.jar"
-    (own / "config" / "jvm.options").write_text("\n".join([*java.split(), f"-Djava.io.tmpdir={own}"]))
+    (state / "config" / "jvm.options").write_text("\n".join([*java.split(), f"-Djava.io.tmpdir={state}"]))
     settings = {"discovery.type": "single-node", "network.host": HOST, "http.port": port, "transport.port": transport}
-    settings |= {"path.data": str(own / "data"), "path.logs": str(own / "logs")}
+    settings |= {"path.data": str(state / "data"), "path.logs": str(state / "logs")}
     settings["cluster.routing.allocation.disk.threshold_enabled"] = False
-    (own / "config" / "opensearch.yml").write_bytes(orjson.dumps(settings))
-    environment = {"PATH": os.defpath, "OPENSEARCH_PATH_CONF": str(own / "config"), "OPENSEARCH_TMPDIR": str(own)}
+    (state / "config" / "opensearch.yml").write_bytes(orjson.dumps(settings))
+    environment = {"PATH": os.defpath, "OPENSEARCH_PATH_CONF": str(state / "config"), "OPENSEARCH_TMPDIR": str(state)}
     # conda-forge keeps the Java that it needs beside it.
-    if (own_java := program.parents[1] / "lib" / "jvm" / "bin" / "java").exists():
-        environment["OPENSEARCH_JAVA_HOME"] = str(own_java.parents[1])
-    with Process([program], open_folder / "log", environment, cwd=own, **user) as server:
+    if (bundled_java := program.parents[1] / "lib" / "jvm" / "bin" / "java").exists():
+        environment["OPENSEARCH_JAVA_HOME"] = str(bundled_java.parents[1])
+    with Process([program], open_folder / "log", environment, cwd=state, **user) as server:
         server.wait_for(lambda: fetch(port, "/_cluster/health?wait_for_status=yellow").status == 200, 180)
         yield port
 
@@ -78,7 +78,7 @@ def test_the_index_ends_right_after_repeats_relabels_and_tombstones(workers, vol
         assert {event["id"] for event in search(query)} == {"kept", "restored"}
 
     # Another model labels the old records again, and a new group repeats every event before it comes to those.
-    promote(Volume(volume), "topic", {"pt": clone(volume, contrary=True)})
+    promote(open_volume(volume), "topic", [clone(volume, contrary=True)])
     stretch = ["--since", "2026-09-21", "--until", "2026-09-22"]
     output_of("relabel", "--bundles", volume, *topics.options(with_group=False), *stretch)
     (renamed,) = topics.events()[-6]["tasks"]["topic"]["labels"]

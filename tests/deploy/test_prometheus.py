@@ -21,7 +21,7 @@ from tests.support.deployment import DEPLOY, ROOT, compose_services
 from tests.support.http import fetch
 from tests.support.kafka import Topics
 from trainer.release.rollout import start_shadow
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 RULES = DEPLOY / "prometheus" / "rules.yaml"
 ALERT_TESTS = Path(__file__).with_name("alerts.yaml")
@@ -74,7 +74,7 @@ def test_reviews_set_the_drift_alert_of_a_news_model_off_and_news_does_not(
     workers, empty_volume, topics, corpora, tool, tmp_path
 ):
     train_quietly([corpora / "port10" / "train.jsonl.gz"], bundles=empty_volume, model="tfidf-svm", ngrams=1)
-    start_shadow(Volume(empty_volume), "topic", [clone(empty_volume)], 0.1)
+    start_shadow(open_volume(empty_volume), "topic", [clone(empty_volume)], 0.1)
     worker = workers.start(empty_volume, topics)
 
     def stream(corpus, until):

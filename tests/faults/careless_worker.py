@@ -6,10 +6,11 @@ from triagem.cli import main
 from worker.stream.delivery import AtLeastOnce, _checkpoints_after
 
 
-def commit_first(self, records, messages):
-    self.commit(_checkpoints_after(records, self._topic_ids))
+def commit_first(self, batch):
+    self.commit(_checkpoints_after(batch.records, self._topic_ids))
     time.sleep(0.1)  # A broker on another machine is not as quick as one on loopback.
-    self._producer.send(messages)
+    self._producer.send(self._outputs.messages(batch))
+    return batch.counts()
 
 
 AtLeastOnce.deliver = commit_first

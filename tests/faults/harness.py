@@ -14,8 +14,8 @@ from tests.faults.checker import audit
 from tests.faults.network import NETWORK_FAULTS, Network
 from tests.support.commands import TRIAGEM, wait_until
 from tests.support.kafka import ANY_TIME, EN, PT, hours_ago
-from trainer.release.publishing import promote
-from worker.bundles.volume import Volume
+from trainer.release.rollout import promote
+from worker.bundles.volume import open_volume
 
 SESSION_SECONDS = 6
 WORKER_FAULTS = ["kill", "terminate", "freeze_worker", "scale", "swap_bundles"]
@@ -59,7 +59,7 @@ class Harness:
     """`volume` must hold two versions of the task `topic`, to swap between. With a `proxy`, workers go through it."""
 
     def __init__(self, kafka, topics, workers, volume, options, seed, program=TRIAGEM, proxy=None):
-        self.kafka, self.topics, self.workers, self.volume = kafka, topics, workers, Volume(volume)
+        self.kafka, self.topics, self.workers, self.volume = kafka, topics, workers, volume
         self.seed, self.chance, self.program = seed, random.Random(seed), program
         self.network = Network(proxy, random.Random(seed))
         self.options = [*options, "--brokers", (proxy or kafka).brokers]
@@ -127,7 +127,7 @@ class Harness:
         wait_until(lambda: self.committed() > sent, 180)
 
     def start_worker(self):
-        self.running.append(self.workers.start(self.volume.root, self.topics, *self.options, program=self.program))
+        self.running.append(self.workers.start(self.volume, self.topics, *self.options, program=self.program))
         return self.running[-1]
 
     def kill(self):
@@ -159,7 +159,8 @@ class Harness:
             self.running.pop(self.chance.randrange(len(self.running))).stop()
 
     def swap_bundles(self):
-        promote(self.volume, "topic", self.volume.pointer("topic").history[-2].versions)
+        volume = open_volume(self.volume)
+        promote(volume, "topic", volume.pointer("topic").history[-2].versions.values())
         time.sleep(1.5)
 
     def kill_leader(self):

@@ -13,7 +13,6 @@ from deploy.local_kafka import LocalKafka
 from tests.support.commands import Workers, wait_until
 from tests.support.kafka import EN, PT, Topics
 from tests.support.volumes import train_sample
-from worker.bundles.volume import Volume
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--records", type=int, default=5_000_000)
@@ -23,13 +22,13 @@ arguments = parser.parse_args()
 share, megabytes = arguments.records // arguments.swaps, []
 
 with tempfile.TemporaryDirectory() as scratch, LocalKafka(optimised=True) as kafka, Workers(Path(scratch)) as workers:
-    volume, topics = Volume(Path(scratch, "volume")), Topics(kafka.brokers, "soak", 6).create()
-    train_sample(volume.root, "topic")
-    worker = workers.start(volume.root, topics, "--client", arguments.client)
+    volume, topics = Path(scratch, "volume"), Topics(kafka.brokers, "soak", 6).create()
+    train_sample(volume, "topic")
+    worker = workers.start(volume, topics, "--client", arguments.client)
     for swap in range(arguments.swaps):
         numbers = range(swap * share, (swap + 1) * share)
         topics.send((f"k{n}", orjson.dumps({"text": f"{(PT, EN)[n % 2]} #tag{n:x} novo{n}"})) for n in numbers)
-        worker.wait_for_log(train_sample(volume.root, "topic", model="tfidf-svm", ngrams=2, seed=swap)["pt"])
+        worker.wait_for_log(train_sample(volume, "topic", model="tfidf-svm", ngrams=2, seed=swap)["pt"])
         wait_until(lambda: topics.committed() == numbers.stop)  # noqa: B023
         megabytes.append(psutil.Process(worker.pid).memory_info().rss / 1e6)
     worker.stop()

@@ -27,7 +27,7 @@ def written(volume, values, **options):
     settings = LabellingSettings(bundles=volume, **options)
     classifier = LiveBundles(volume, [], settings.alternatives, settings.explain).classifier
     records = [Record("in", 0, offset, value, b"key") for offset, value in enumerate(values)]
-    return Outputs("out", "dead").messages(records, Pipeline(settings).label(records, classifier))
+    return Outputs("out", "dead").messages(Pipeline(settings).label(records, classifier))
 
 
 def test_the_generated_files_are_current():

@@ -1,21 +1,32 @@
 """New bundles without training, and ways to spoil one."""
 
+from pathlib import Path
+
 import orjson
 
 from schemas.manifest import ModelManifest
-from trainer.release.publishing import new_version, store
-from worker.bundles.volume import Volume, read_stored
+from trainer.release.packaging import new_version
+from worker.bundles.store import BundleKey
+from worker.bundles.volume import open_volume
+
+
+def folder_of(bundle):
+    return Path(str(bundle))
+
+
+def live_folder(root, task="topic", language="pt"):
+    return folder_of(open_volume(root).live_bundles(task)[language])
 
 
 def clone(root, task="topic", language="pt", contrary=False, **changes):
     """Stores the live bundle under a new version. A contrary one has its labels' names moved on by one."""
-    volume, version = Volume(root), new_version()
+    volume, version = open_volume(root), new_version()
     live = volume.live_bundles(task)[language]
-    manifest = read_stored(live / "manifest.json", ModelManifest)
+    manifest = live.manifest(ModelManifest)
     labels = manifest.labels[contrary:] + manifest.labels[:contrary]
-    files = {name: (live / name).read_bytes() for name in manifest.checksums}
+    files = {name: live.read(name, manifest) for name in manifest.checksums}
     changed = manifest.model_copy(update={"version": version, "labels": labels, **changes}).sealed()
-    store(volume.bundle(task, language, version), changed, files)
+    volume.add(BundleKey(task, language, version), changed, files)
     return version
 
 

@@ -40,7 +40,7 @@ def next_character(text, position):
         if code_point:
             return chr(min(code_point, 0x10FFFF)), entity.end()
     if text[position] in ":;<":
-        return next((emoji for emoji, own in EMOTICONS.items() if own.match(text, position)), " "), position + 1
+        return next((emoji for emoji, pattern in EMOTICONS.items() if pattern.match(text, position)), " "), position + 1
     return text[position], position + 1
 
 
@@ -99,8 +99,8 @@ def probabilities(terms, idf, weights, bias):
     vector = {term: (1 + math.log(count)) * idf[term] for term, count in Counter(terms).items() if term in idf}
     length = math.hypot(*vector.values())
     margins = [
-        own + sum(value / length * weights[term][label] for term, value in vector.items())
-        for label, own in enumerate(bias)
+        label_bias + sum(value / length * weights[term][label] for term, value in vector.items())
+        for label, label_bias in enumerate(bias)
     ]
     return [math.exp(margin) / sum(map(math.exp, margins)) for margin in margins]
 
@@ -123,6 +123,6 @@ def language(text, evidence, unknown, priors, codes):
         stride = max(stride // 4, 1)
     if not count or best == len(codes):
         return "und", 0
-    own_share = max(1 - max((best_mix - first) / 8 / count - 1, 0) / 6, 0)
-    confidence = own_share / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)
+    native_share = max(1 - max((best_mix - first) / 8 / count - 1, 0) / 6, 0)
+    confidence = native_share / sum(math.exp((total - first) / 8 / max(count / 6, 1)) for total in totals)
     return ("und", 0) if confidence < 0.5 and count < 6 and not priors[best] else (codes[best], confidence)

@@ -4,6 +4,7 @@ import zlib
 import numpy as np
 import pytest
 
+from benchmarks.harness import best_labels
 from schemas.errors import TriagemError
 from schemas.training import EvaluationSettings
 from tests.support.events import events_for
@@ -11,7 +12,6 @@ from tests.support.kafka import EN, PT
 from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer.evaluation.evaluate import evaluate
 from trainer.features import teacher
-from trainer.files import json_files
 from worker.bundles.live import LiveBundles
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
@@ -70,15 +70,15 @@ def test_a_target_precision_trades_coverage_for_it(train, evaluated):
 
 def tagged(with_none):
     """Sport and economy are tags. Posts of both are two posts in one."""
-    own = {
+    by_label = {
         label: [row["text"] for row in SHUFFLED if row["label"] == label] for label in ("sport", "economy", "health")
     }
-    rows = [{"text": text, "labels": [label]} for label in ("sport", "economy") for text in own[label][:60]]
-    both = zip(own["sport"][60:], own["economy"][60:], strict=True)
+    rows = [{"text": text, "labels": [label]} for label in ("sport", "economy") for text in by_label[label][:60]]
+    both = zip(by_label["sport"][60:], by_label["economy"][60:], strict=True)
     rows += [{"text": " ".join(texts), "labels": ["sport", "economy"]} for texts in both]
     return (
         rows
-        + [{"text": text, "labels": [] if at % 2 else "none of these"} for at, text in enumerate(own["health"])]
+        + [{"text": text, "labels": [] if at % 2 else "none of these"} for at, text in enumerate(by_label["health"])]
         * with_none
     )
 
@@ -89,7 +89,7 @@ def test_a_multi_label_task_gives_any_number_of_labels(train, empty_volume, eval
     manifest = train(tagged(with_none=True), model=model, set=parameters)[0]["pt"]
     assert (manifest.labels, len(manifest.decision.thresholds)) == (["economy", "sport"], 2)
     found = answers(empty_volume, [PT, tagged(with_none=False)[-1]["text"], HEALTH])
-    assert [(own.status, sorted(names(own.labels))) for own in found] == [
+    assert [(answer.status, sorted(names(answer.labels))) for answer in found] == [
         ("ok", ["sport"]),
         ("ok", ["economy", "sport"]),
         ("ok", []),
@@ -97,7 +97,7 @@ def test_a_multi_label_task_gives_any_number_of_labels(train, empty_volume, eval
     assert found[2].model == manifest.version
     rows = [{"text": PT, "labels": "sport|economy"}, {"text": HEALTH, "labels": "none of these"}]
     assert (evaluated(rows).accuracy, evaluated(rows).micro_f1) == (0.5, pytest.approx(2 / 3))
-    assert [len(own.alternatives) for own in answers(empty_volume, [PT, HEALTH], alternatives=5)] == [1, 2]
+    assert [len(answer.alternatives) for answer in answers(empty_volume, [PT, HEALTH], alternatives=5)] == [1, 2]
 
 
 @pytest.mark.parametrize("single_label", [False, True])
@@ -106,7 +106,7 @@ def test_an_evaluation_is_the_same_however_its_file_is_cut_into_batches(train, e
     train(tagged(with_none=not single_label), single_label=single_label)
     whole = evaluated(rows)
     assert whole.documents == sum(bool(row["labels"]) or not single_label for row in rows)
-    monkeypatch.setattr(json_files, "HEAD_BYTES", 100)
+    monkeypatch.setattr("trainer.data.examples._BATCH_CHARACTERS", 100)
     assert evaluated(rows) == whole
 
 
@@ -132,9 +132,11 @@ def test_the_parent_is_given_when_only_the_leaf_is_in_doubt(train, empty_volume,
 def test_explain_names_the_documents_own_words_and_pairs(train, empty_volume):
     moods = {"good": ["gostei", "adorei", "recomendo"], "bad": ["não gostei", "odiei", "não recomendo"]}
     things = ["livro", "celular", "sofá", "fone", "tênis", "relógio"]
-    posts = [(f"{verb} o {thing}", label) for label, own in moods.items() for verb in own for thing in things]
+    posts = [(f"{verb} o {thing}", label) for label, verbs in moods.items() for verb in verbs for thing in things]
     train([{"text": text, "label": label} for text, label in posts], language="pt", ngrams=2)
-    (explained,), (plain,) = (answers(empty_volume, ["NAO gostei do livro"], explain=own) for own in (True, False))
+    (explained,), (plain,) = (
+        answers(empty_volume, ["NAO gostei do livro"], explain=explain) for explain in (True, False)
+    )
     assert explained.labels[0].words[:2] == ["não", "não gostei"]
     assert "gostei" not in explained.labels[0].words
     assert (plain.labels[0].score, plain.labels[0].words) == (explained.labels[0].score, None)
@@ -161,7 +163,7 @@ def test_a_teacher_carries_labels_to_the_other_language(train, empty_volume, sma
     manifests, _ = train(EN_ROWS, **small_teacher)
     assert "teacher" in manifests["en"].parameters["members"]
     assert (manifests["en"].borrowed_from, manifests["pt"].borrowed_from) == (None, "en")
-    assert [names(own.labels) for own in answers(empty_volume, [PT, ECONOMY, EN])] == [
+    assert [names(answer.labels) for answer in answers(empty_volume, [PT, ECONOMY, EN])] == [
         ["sport"],
         ["economy"],
         ["economy"],
@@ -177,4 +179,4 @@ def test_with_a_teacher_one_taxonomy_serves_both_languages(train, empty_volume, 
         small_teacher["set"]["teacher"] = small_teacher.pop("teacher")
     manifests, _ = train([row for row in PT_ROWS if row["label"] != "sport"] + EN_ROWS, **small_teacher)
     assert manifests["pt"].labels == manifests["en"].labels
-    assert LiveBundles(empty_volume).classifier.classify([PT]).answers["topic"].best_guesses() == ["sport"]
+    assert best_labels(LiveBundles(empty_volume).classifier.classify([PT]).answers["topic"]) == ["sport"]

@@ -14,7 +14,7 @@ from schemas.settings import FileSettings
 from schemas.training import EvaluationSettings
 from tests.support.commands import json_lines
 from trainer.data.examples import read_examples
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 
 TEXTS = ['A “inflação” subiu; e, claro, o "dólar" também', "Ação de saúde começa amanhã", "Não é só futebol"]
 LABELS = ["economia", "saúde", "7"]
@@ -116,7 +116,7 @@ def test_options_name_the_columns(read):
 def test_one_column_keeps_its_commas_and_a_text_file_is_a_document_a_line(tmp_path):
     for name, content in (("a.csv", 'texto\num, dois\n"três; ""x"""\n'), ("a.txt", 'um, dois\n\ntrês; "x"\n')):
         (tmp_path / name).write_text(content)
-        (records,) = read_records(tmp_path / name, FileSettings())
+        (records,) = RecordReader(tmp_path / name, FileSettings())
         assert [orjson.loads(record.value)["text"] for record in records] == ["um, dois", 'três; "x"']
 
 

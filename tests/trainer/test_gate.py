@@ -6,14 +6,16 @@ from scipy.sparse import csr_matrix
 from sklearn.metrics import cohen_kappa_score
 
 from benchmarks.corpora import full_text, read_rows
+from benchmarks.harness import best_labels
 from schemas.errors import TriagemError
-from tests.support.bundles import DAMAGE
+from tests.support.bundles import DAMAGE, folder_of, live_folder
 from tests.support.commands import output_of
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
-from trainer.release.rollout import make_live
+from trainer.release.chance import Skill
+from trainer.release.rollout import promote
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
 
@@ -36,10 +38,10 @@ def test_a_worse_model_is_stored_and_goes_live_only_by_force(train, empty_volume
     live = train(SHUFFLED[:300])[0]["pt"]
     refused = train(rows + EN_ROWS[::5])[0]["pt"]
     assert reason in refused.refusal
-    assert Volume(empty_volume).pointer("topic").live == {"pt": live.version}
-    assert Volume(empty_volume).bundle("topic", "pt", refused.version).is_dir()
+    assert open_volume(empty_volume).pointer("topic").live == {"pt": live.version}
+    assert (empty_volume / "topic" / "pt" / refused.version).is_dir()
     forced = train(rows, force=True)[0]["pt"]
-    assert Volume(empty_volume).pointer("topic").live == {"pt": forced.version}
+    assert open_volume(empty_volume).pointer("topic").live == {"pt": forced.version}
 
 
 def test_the_gate_goes_by_a_holdout_file_and_lets_a_better_model_through(train, save):
@@ -57,7 +59,7 @@ def news(corpora, train, empty_volume):
     random.Random(0).shuffle(rows)
     train(rows[:2000], language="en")
     guesses = LiveBundles(empty_volume).classifier.classify([row["text"] for row in rows[4000:]], assumed="en")
-    pairs = zip(rows[4000:], guesses.answers["topic"].best_guesses(), strict=True)
+    pairs = zip(rows[4000:], best_labels(guesses.answers["topic"]), strict=True)
     return rows[:2000], rows[2000:4000], [row for row, guess in pairs if guess != row["label"]]
 
 
@@ -101,9 +103,9 @@ def test_one_unseen_row_of_a_holdout_file_does_not_decide(train, save):
 @pytest.mark.parametrize("damage", ["truncated", "newer"])
 def test_a_live_bundle_that_cannot_be_read_is_replaced_only_by_force(train, empty_volume, damage):
     live = train(SHUFFLED[:300])[0]["pt"]
-    DAMAGE[damage][1](Volume(empty_volume).bundle("topic", "pt", live.version))
+    DAMAGE[damage][1](folder_of(open_volume(empty_volume).bundle("topic", "pt", live.version)))
     assert "cannot be compared with the live model" in train(SHUFFLED)[0]["pt"].refusal
-    assert Volume(empty_volume).pointer("topic").live == {"pt": live.version}
+    assert open_volume(empty_volume).pointer("topic").live == {"pt": live.version}
     assert train(SHUFFLED, force=True)[0]["pt"].refusal is None
 
 
@@ -112,8 +114,8 @@ def test_a_model_that_only_guesses_never_goes_live_unforced(train, empty_volume)
         manifest = train(mislabelled(SHUFFLED), **settings)[0]["pt"]
         assert "no better than guessing" in manifest.refusal
         with pytest.raises(TriagemError, match="needs --force"):
-            make_live(Volume(empty_volume), "topic", [manifest.version])
-    assert Volume(empty_volume).pointer_if_any("topic") is None
+            promote(open_volume(empty_volume), "topic", [manifest.version])
+    assert open_volume(empty_volume).pointer_if_any("topic") is None
 
 
 def test_always_naming_the_commonest_class_is_guessing(train):
@@ -127,7 +129,7 @@ def test_a_model_of_a_few_rows_goes_live_and_says_that_it_is_not_validated(save,
     few = [row for label in ("sport", "health") for row in [row for row in PT_ROWS if row["label"] == label][:3]]
     printed = output_of("train", save(few), "--bundles", empty_volume, "--task", "topic", "--model", "tfidf-svm")
     assert b"Not validated (pt): 6 held-out rows are too few" in printed
-    assert "It is not validated" in (Volume(empty_volume).live_bundles("topic")["pt"] / "report.html").read_text()
+    assert "It is not validated" in (live_folder(empty_volume) / "report.html").read_text()
 
 
 def test_thousands_of_classes_keep_the_terms_that_tell_them_apart(train, empty_volume):
@@ -144,8 +146,6 @@ def test_thousands_of_classes_keep_the_terms_that_tell_them_apart(train, empty_v
 
 
 def test_skill_is_cohens_kappa_and_its_error_is_that_of_shuffled_guesses():
-    from trainer.release.chance import Skill
-
     chance = np.random.default_rng(0)
     truth = chance.choice(4, 300, p=[0.7, 0.1, 0.1, 0.1])
     guesses = np.where(chance.random(300) < 0.4, truth, chance.choice(4, 300))

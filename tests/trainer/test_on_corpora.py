@@ -16,16 +16,18 @@ from worker.bundles.live import LiveBundles
 def test_a_news_model_labels_its_own_kind_and_few_reviews_and_outlives_a_few_corrections(
     long_volume, corpora, save, tmp_path
 ):
-    own, reviews = (scores_on(corpora, name, long_volume, "topic", None) for name in ("port10", "b2w_10k"))
-    print(f"Labelled {own.coverage:.1%} of its own, {reviews.coverage:.1%} of reviews; ECE {own.calibration_error:.3f}")
-    assert (own.coverage >= 0.9, reviews.coverage <= 0.1, own.calibration_error <= 0.05) == (True,) * 3
+    news, reviews = (scores_on(corpora, name, long_volume, "topic", None) for name in ("port10", "b2w_10k"))
+    print(
+        f"Labelled {news.coverage:.1%} of its own, {reviews.coverage:.1%} of reviews; ECE {news.calibration_error:.3f}"
+    )
+    assert (news.coverage >= 0.9, reviews.coverage <= 0.1, news.calibration_error <= 0.05) == (True,) * 3
     headline = "O Banco Central elevou a taxa de juros e a inflação preocupa o mercado financeiro"
     assert labels_for(LiveBundles(long_volume).classifier, [headline])[0]
 
     volume = shutil.copytree(long_volume, tmp_path / "volume")
     (trained,), _ = train_quietly([save(read_rows(corpora, "port10", "test")[:25])], bundles=volume)
     assert trained.manifest.refusal
-    assert scores_on(corpora, "port10", volume, "topic", None).accuracy == own.accuracy
+    assert scores_on(corpora, "port10", volume, "topic", None).accuracy == news.accuracy
 
 
 @pytest.mark.parametrize(

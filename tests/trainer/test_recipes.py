@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import orjson
@@ -9,8 +10,11 @@ import pytest
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import save_facebook_model
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import ComplementNB, MultinomialNB
+from sklearn.svm import LinearSVC
 
-from benchmarks.harness import corpus_of
+from benchmarks.harness import best_labels, corpus_of, fit_network
 from schemas.errors import TriagemError
 from schemas.manifest import ModelSettings
 from schemas.training import LearningSettings
@@ -20,6 +24,7 @@ from tests.support.volumes import PT_ROWS
 from trainer.data.splits import make_folds
 from trainer.heads.balancing import Balancing
 from trainer.recipes.baselines import Baseline, SubsequenceSvm
+from trainer.recipes.blend import Blend
 from trainer.recipes.catalogue import RECIPES, chosen_recipes
 from trainer.selection.choosing import choose_recipe
 from trainer.selection.export import all_arrays
@@ -68,14 +73,48 @@ def served(fitted):
     return lambda texts: model.predict(tokenize(texts), np.arange(len(texts))).probabilities
 
 
-@pytest.mark.parametrize(("name", "parameters"), CASES, ids=[" ".join([name, *own]) for name, own in CASES])
+def fit_linear(recipe, corpus):
+    """The model, and the margins that the scikit-learn estimators behind it give the rows that they learnt from."""
+    columns = []
+
+    def recording(estimator, fit_name, margins_name):
+        fit = getattr(estimator, fit_name)
+
+        def record(self, inputs, *others):
+            columns.extend(np.atleast_2d(getattr(fit(self, inputs, *others), margins_name)(inputs).T))
+            return self
+
+        return patch.object(estimator, fit_name, record)
+
+    with (
+        recording(LinearSVC, "fit", "decision_function"),
+        recording(LogisticRegression, "fit", "decision_function"),
+        recording(MultinomialNB, "partial_fit", "predict_joint_log_proba"),
+        recording(ComplementNB, "partial_fit", "predict_joint_log_proba"),
+    ):
+        fitted = recipe.fit(corpus, 0)
+    members = np.reshape(columns, (-1, len(corpus.labels), len(columns[0]))).transpose(0, 2, 1)
+    if not isinstance(recipe, Blend):
+        return fitted, members[0]
+    lifted = fitted.vocabulary.training_matrix.sum(axis=1).A * recipe.lift
+    return fitted, np.tensordot(list(recipe.members.values()), members, 1) + lifted + recipe.shift
+
+
+@pytest.mark.parametrize(("name", "parameters"), CASES, ids=[" ".join([name, *values]) for name, values in CASES])
 def test_the_worker_gives_the_training_librarys_probabilities_in_any_batch(name, parameters):
     training, test = parts()
-    fitted = choose_recipe(RECIPES[name].with_parameters(SMALL | parameters), training, 0).fit(training, 0)
-    predict, theirs = served(fitted), softmax(fitted.library(test), axis=1)
+    recipe = choose_recipe(RECIPES[name].with_parameters(SMALL | parameters), training, 0)
+    if getattr(recipe, "is_network", False):
+        fitted, network, inputs = fit_network(recipe, training)
+        compared, margins = test, network.predict(inputs(test), batch_size=256, verbose=0)
+    else:
+        fitted, margins = fit_linear(recipe, training)
+        compared = fitted.vocabulary.corpus
+    predict = served(fitted)
+    difference = np.abs(predict(compared.texts) - softmax(margins, axis=1)).max()
+    print(f"{name}: differs by {difference:.1e}")
+    assert difference < 1e-4
     ours = predict(test.texts)
-    print(f"{name}: differs by {np.abs(ours - theirs).max():.1e}")
-    assert np.abs(ours - theirs).max() < 1e-4
     assert ours.std(axis=0).min() > 1e-3, "a model that says the same of everything would match too"
     assert np.array_equal(ours, np.concatenate([predict([text]) for text in test.texts]))
     assert np.array_equal(ours, predict(["", "zzz", test.texts[0] * 300, *test.texts[::-1]])[:2:-1])
@@ -133,8 +172,8 @@ def test_each_text_option_decides_whether_two_texts_are_alike(parameters, first,
     corpus = corpus_of([*PT_ROWS, {"text": "que jogo! :) não treinou, treinaram", "label": "sport"}], "pt")
     opposite = {name: {"drop": "keep"}.get(value, not value) for name, value in parameters.items()}
     with_it, without = (
-        served(RECIPES["bow-logreg"].with_parameters(own).fit(corpus, 0))([first, second])
-        for own in (parameters, opposite)
+        served(RECIPES["bow-logreg"].with_parameters(values).fit(corpus, 0))([first, second])
+        for values in (parameters, opposite)
     )
     assert np.array_equal(*with_it)
     assert not np.array_equal(*without)
@@ -143,8 +182,8 @@ def test_each_text_option_decides_whether_two_texts_are_alike(parameters, first,
 @pytest.mark.parametrize("imbalance", ["weights", "smote"])
 def test_balancing_favours_the_small_class_and_adds_no_validation_rows(train, imbalance):
     plain, balanced = (
-        train(UNEVEN_ROWS, model="tfidf-logreg", ngrams=1, set={"imbalance": own, "c": 1})[0]["pt"].validation
-        for own in ("none", imbalance)
+        train(UNEVEN_ROWS, model="tfidf-logreg", ngrams=1, set={"imbalance": method, "c": 1})[0]["pt"].validation
+        for method in ("none", imbalance)
     )
     assert balanced.documents == plain.documents == len(UNEVEN_ROWS)
     assert balanced.macro_f1 > plain.macro_f1 + 0.05
@@ -159,7 +198,7 @@ def test_editing_drops_a_row_among_those_of_another_class():
 @pytest.mark.parametrize("kind", ["vectors.vec", "headless.vec", "word2vec.bin", "fasttext.bin"])
 def test_a_file_of_vectors_carries_labels_to_words_that_training_never_saw(train, empty_volume, tmp_path, kind):
     groups = {"sport": ["gol", "time", "jogo", "Pênalti"], "money": ["juros", "banco", "dólar", "Hipoteca"]}
-    words, file = [word for own in groups.values() for word in own], tmp_path / kind
+    words, file = [word for members in groups.values() for word in members], tmp_path / kind
     if kind == "fasttext.bin":
         model = FastText(list(groups.values()) * 200, vector_size=8, min_count=1, bucket=500, sample=0, sg=1, workers=1)
         save_facebook_model(model, str(file))
@@ -168,11 +207,14 @@ def test_a_file_of_vectors_carries_labels_to_words_that_training_never_saw(train
         vectors.add_vectors(words, np.repeat(np.eye(2), 4, axis=0))
         vectors.save_word2vec_format(str(file), binary=kind.endswith(".bin"), write_header=kind != "headless.vec")
     rows = [
-        {"text": f"{word} {n}", "label": label} for label, own in groups.items() for word in own[:3] for n in (1, 2, 3)
+        {"text": f"{word} {n}", "label": label}
+        for label, members in groups.items()
+        for word in members[:3]
+        for n in (1, 2, 3)
     ]
     train(rows, language="pt", model="word2vec-logreg", set={"vectors": str(file)})
     answers = LiveBundles(empty_volume).classifier.classify(["penalti", "hipoteca"], ["pt"] * 2).answers["topic"]
-    assert answers.best_guesses() == ["sport", "money"]
+    assert best_labels(answers) == ["sport", "money"]
 
 
 def test_a_pickle_is_no_file_of_vectors(train, tmp_path):
@@ -184,7 +226,9 @@ def test_a_pickle_is_no_file_of_vectors(train, tmp_path):
 def test_set_wins_over_a_recipes_table_and_that_over_the_top_of_the_file(tmp_path):
     (file := tmp_path / "tuning.toml").write_text("c = 2\nmin-df = 2\nstem = true\n[tfidf-svm]\nC = 3\nmin_df = 3")
     settings = LearningSettings(config=file, set=["min_df=4", "layers=8x4"])
-    svm, logreg, network = (own.parameters() for own in chosen_recipes(["tfidf-svm", "bow-logreg", "lstm"], settings))
+    svm, logreg, network = (
+        recipe.parameters() for recipe in chosen_recipes(["tfidf-svm", "bow-logreg", "lstm"], settings)
+    )
     assert (svm["c"], svm["min_df"], svm["stem"], logreg["c"], network["layers"]) == (3, 4, True, 2, [8, 4])
 
 
@@ -222,4 +266,4 @@ def test_sub_words_give_weight_to_forms_that_training_never_saw(train, empty_vol
         (labels,) = labels_for(LiveBundles(empty_volume).classifier, ["o médico e os hospitalares"])
         answers = LiveBundles(empty_volume).classifier.classify(["hospitalares"], ["pt"]).answers["topic"]
         assert (labels[0].name, answers.unknown_words[0]) == ("health", not subwords)
-    assert answers.best_guesses() == ["health"]
+    assert best_labels(answers) == ["health"]

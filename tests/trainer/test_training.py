@@ -1,22 +1,25 @@
 import gzip
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.corpora import full_text, read_rows
-from benchmarks.harness import corpus_of, train_quietly
+from benchmarks.harness import best_labels, corpus_of, train_quietly
 from schemas.errors import TriagemError
 from tests.support import reference
+from tests.support.bundles import clone
 from tests.support.commands import json_lines
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer.features.vocabulary import Text, fit_vocabulary
 from trainer.language.stopwords import stopword_lists
-from trainer.release import publishing
+from trainer.release.rollout import promote
+from worker.bundles import folder
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import WEIGHTS_FILE, Volume
+from worker.bundles.volume import WEIGHTS_FILE, open_volume
 
 
 def test_the_features_are_those_of_scikit_learn():
@@ -35,18 +38,18 @@ def test_each_language_gets_a_model_that_labels_unseen_rows(train, empty_volume,
     manifests, _ = train([row for at, row in enumerate(rows) if at % 5], model=model)
     assert {language: manifest.recipe for language, manifest in manifests.items()} == {"pt": model, "en": model}
     answers = LiveBundles(empty_volume).classifier.classify([row["text"] for row in rows[::5]]).answers["topic"]
-    assert np.mean(np.equal(answers.best_guesses(), [row["label"] for row in rows[::5]])) > 0.85
+    assert np.mean(np.equal(best_labels(answers), [row["label"] for row in rows[::5]])) > 0.85
 
 
 def test_scores_are_calibrated_and_negation_counts(corpora, empty_volume):
     train_quietly([corpora / "b2w_10k" / "train.jsonl.gz"], bundles=empty_volume)
     classifier, rows = LiveBundles(empty_volume).classifier, read_rows(corpora, "b2w_10k", "test")
     labelled = zip(labels_for(classifier, map(full_text, rows)), rows, strict=True)
-    scores, right = np.array([(own[0].score, own[0].name == row["label"]) for own, row in labelled if own]).T
+    scores, right = np.array([(given[0].score, given[0].name == row["label"]) for given, row in labelled if given]).T
     bins = np.minimum(scores * 10, 9).astype(int)
     assert np.abs(np.bincount(bins, scores - right)).sum() / len(scores) < 0.05
     answers = classifier.classify(["gostei do produto", "não gostei do produto"]).answers["topic"]
-    assert answers.best_guesses() == ["positive", "negative"]
+    assert best_labels(answers) == ["positive", "negative"]
 
 
 def test_the_same_rows_give_the_same_model_however_they_are_saved(train):
@@ -96,13 +99,13 @@ def test_rows_that_cannot_be_used_are_reported(train):
 def test_data_that_cannot_be_trained_on_is_refused_with_the_cause(train, empty_volume, rows, cause):
     with pytest.raises(TriagemError, match=cause):
         train(rows)
-    assert Volume(empty_volume).live_tasks() == []
+    assert open_volume(empty_volume).live_tasks() == []
 
 
 def test_publishing_one_language_keeps_the_other_and_the_history(train, empty_volume):
     first, second = train(PT_ROWS + EN_ROWS)[0], train(PT_ROWS)[0]
     stored = train(PT_ROWS, promote=False)[0]["pt"]
-    pointer = Volume(empty_volume).pointer("topic")
+    pointer = open_volume(empty_volume).pointer("topic")
     assert pointer.live == {"en": first["en"].version, "pt": second["pt"].version}
     assert [release.versions["pt"] for release in pointer.history] == [first["pt"].version, second["pt"].version]
     assert (empty_volume / "topic" / "pt" / stored.version / "manifest.json").exists()
@@ -110,29 +113,27 @@ def test_publishing_one_language_keeps_the_other_and_the_history(train, empty_vo
 
 def test_a_trainer_that_fails_midway_changes_nothing_live(train, empty_volume, monkeypatch):
     train(PT_ROWS + EN_ROWS)
-    before, write = Volume(empty_volume).pointer("topic"), publishing._write_synced
+    before, write = open_volume(empty_volume).pointer("topic"), folder._write_synced
 
     def fill_the_disk(path, content):
         if path.parts[-3] == "pt" and path.name == "manifest.json":
             raise OSError("no space left")
         write(path, content)
 
-    monkeypatch.setattr(publishing, "_write_synced", fill_the_disk)
+    monkeypatch.setattr(folder, "_write_synced", fill_the_disk)
     with pytest.raises(OSError, match="no space"):
         train(PT_ROWS + EN_ROWS)
-    assert Volume(empty_volume).pointer("topic") == before
+    assert open_volume(empty_volume).pointer("topic") == before
     assert [path.name for path in (empty_volume / "topic" / "pt").iterdir()] == [before.live["pt"]]
 
 
-def test_trainers_that_publish_at_once_all_count(tmp_path):
-    languages = [f"a{letter}" for letter in "abcdefghijklmnop"]
+def test_trainers_that_publish_at_once_all_count(volume):
+    versions = [clone(volume, language=language) for language in ("pt", "en") * 8]
     with ThreadPoolExecutor(8) as pool:
-        list(
-            pool.map(
-                lambda code: publishing.promote(Volume(tmp_path), "t", {code: publishing.new_version()}), languages
-            )
-        )
-    assert sorted(Volume(tmp_path).pointer("t").live) == languages
+        list(pool.map(lambda version: promote(open_volume(volume), "topic", [version]), versions))
+    history = open_volume(volume).pointer("topic").history
+    changes = [set(later.versions.values()) - set(earlier.versions.values()) for earlier, later in pairwise(history)]
+    assert sorted(version for changed in changes for version in changed) == sorted(versions)
 
 
 def test_a_csv_from_brazilian_excel_gives_the_same_model(train):
@@ -168,7 +169,9 @@ def test_copies_and_conflicts_are_reported(train):
 
 def test_short_rows_whose_language_cannot_be_told_stay_with_their_class(train):
     rows = [
-        row | {"label": f"{code} {row['label']}"} for code, own in (("pt", PT_ROWS), ("en", EN_ROWS)) for row in own
+        row | {"label": f"{code} {row['label']}"}
+        for code, sample in (("pt", PT_ROWS), ("en", EN_ROWS))
+        for row in sample
     ]
     short = [{"text": text, "label": "pt sport"} for text in ("zzqx vvkj", "goooolaçooo", "la bombonera")]
     manifests, _ = train(rows + short, model="tfidf-svm")
@@ -183,7 +186,7 @@ def test_a_third_language_needs_only_a_stopword_list(train, empty_volume, tmp_pa
         "dinero": ["El banco subió los precios y los impuestos", "Los impuestos y la deuda del país crecen"],
     }
     train(
-        [{"text": text, "label": label} for label, own in sentences.items() for text in own],
+        [{"text": text, "label": label} for label, texts in sentences.items() for text in texts],
         stopwords=lists,
         model="auto",
     )

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from benchmarks.harness import corpus_of
+from benchmarks.harness import best_labels, corpus_of
 from schemas.errors import TriagemError
 from tests.support.events import labels_for
 from tests.support.volumes import EN_ROWS, PT_ROWS
@@ -92,7 +92,7 @@ def test_a_header_that_gives_the_label_away_is_read_neither_in_training_nor_in_s
 def test_a_suspicious_word_gets_a_warning_and_stays(train, empty_volume):
     rows = [row | {"text": row["text"] + " boletim" * (row["label"] == "health")} for row in PT_ROWS]
     assert "has 'boletim (health)'" in train(rows)[1]
-    assert LiveBundles(empty_volume).classifier.classify(["boletim"], ["pt"]).answers["topic"].best_guesses() == [
+    assert best_labels(LiveBundles(empty_volume).classifier.classify(["boletim"], ["pt"]).answers["topic"]) == [
         "health"
     ]
     assert "warning" not in train(PT_ROWS)[1]
@@ -112,7 +112,7 @@ def test_a_later_file_replaces_rows_of_the_same_id_or_text(train):
 
 
 def test_files_that_each_number_their_rows_replace_nothing(train):
-    first, second = ([row | {"id": at} for at, row in enumerate(own)] for own in (SHUFFLED[:200], SHUFFLED[200:]))
+    first, second = ([row | {"id": at} for at, row in enumerate(half)] for half in (SHUFFLED[:200], SHUFFLED[200:]))
     manifests, notes = train(first, later=second)
     assert sum(manifests["pt"].label_counts) == len(PT_ROWS)
     assert "its ids replace nothing" in notes

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.bundles import clone
 from tests.support.commands import complaint_of, output_of
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 
 def test_an_operator_sees_copies_and_verifies_the_bundles(volume, tmp_path):
@@ -14,7 +14,7 @@ def test_an_operator_sees_copies_and_verifies_the_bundles(volume, tmp_path):
     production = ["--bundles", tmp_path / "production", "--task", "topic"]
     output_of("bundles", "copy", "--source", volume, *production)
     listed = orjson.loads(output_of("bundles", "list", "--json", *production))
-    versions = Volume(volume).pointer("topic").live
+    versions = open_volume(volume).pointer("topic").live
     assert {row["language"]: (row["version"], row["state"]) for row in listed} == {
         language: (version, "stored") for language, version in versions.items()
     }

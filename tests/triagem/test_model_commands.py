@@ -7,10 +7,10 @@ import openpyxl
 import orjson
 import pytest
 
+from tests.support.bundles import live_folder
 from tests.support.commands import TRIAGEM, complaint_of, json_lines, output_of, parse_lines
 from tests.support.kafka import PT
 from tests.support.volumes import PT_ROWS
-from worker.bundles.volume import Volume
 
 QUICKLY = ["--task", "topic", "--model", "tfidf-svm"]
 RECIPES = [
@@ -43,7 +43,7 @@ def test_compare_ranks_recipes_and_baselines_on_the_same_folds(data, sample_volu
     for other in others:
         assert best["accuracy"]["mean"] > other["accuracy"]["mean"] > 0.24
         assert other["p_value"] < 0.05
-        assert sum(own["documents"] for own in other["classes"].values()) == 2 * len(PT_ROWS)
+        assert sum(scores["documents"] for scores in other["classes"].values()) == 2 * len(PT_ROWS)
         assert (other["bundle_bytes"] is None) == (not other["recipe"].startswith("tfidf"))
     assert b"naive-bayes" in output_of("compare", data, "--bundles", sample_volume, "--repeats=1")
 
@@ -66,7 +66,7 @@ def test_the_report_stands_alone_and_labels_stay_text_in_it(empty_volume, data):
     hostile = '<script>alert(1)</script>" onload="x {{ 7 * 7 }}'
     data.write_bytes(json_lines(row | {"label": row["label"].replace("sport", hostile)} for row in PT_ROWS))
     output_of("train", data, "--bundles", empty_volume, *QUICKLY)
-    page = Page((Volume(empty_volume).live_bundles("topic")["pt"] / "report.html").read_text())
+    page = Page((live_folder(empty_volume) / "report.html").read_text())
     assert not {"script", "link"} & page.tags
     assert not {"onload", "src", "href"} & page.attributes
     assert page.text.count(hostile) == 4
@@ -117,7 +117,7 @@ def test_discover_writes_a_workbook_of_inert_text_that_can_be_labelled_and_train
     book = openpyxl.load_workbook(tmp_path / "new.xlsx")
     rows = list(book.active.iter_rows(min_row=2))
     assert {cell.data_type for row in rows for cell in row[1:] if cell.value} == {"s"}
-    assert sorted(row[3].value.strip() for row in rows) == sorted(own["text"] for own in unclaimed()[:-1])
+    assert sorted(row[3].value.strip() for row in rows) == sorted(document["text"] for document in unclaimed()[:-1])
     assert [row[0].value for row in rows] == [1] * 4 + [2] * 3
     for row in rows[:4]:
         row[2].value = "cooking"

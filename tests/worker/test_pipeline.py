@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from benchmarks.harness import best_labels
 from schemas.errors import TriagemError
 from schemas.events import Document, Event
 from schemas.settings import LabellingSettings
 from tests.support.kafka import PT
 from worker.models.classifier import Classifier
 from worker.pipeline import Pipeline
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.batch import OutcomeCounts
+from worker.records.codec import MAX_RECORD_BYTES
 from worker.records.record import BadRecordError, Record, split_by_bytes
 
 GOOD = orjson.dumps({"id": "a", "text": PT})
@@ -24,9 +26,14 @@ def label(classifier):
     def run(value, key=None, **settings):
         pipeline = Pipeline(LabellingSettings(bundles=".", **settings))
         neighbour = Record("in", 2, 6, GOOD)
-        before, outcome, after = pipeline.label([neighbour, Record("in", 2, 7, value, key), neighbour], classifier)
-        assert repr(before) == repr(after)
-        return Event.model_validate_json(outcome[1], strict=True) if isinstance(outcome, tuple) else outcome
+        batch = pipeline.label([neighbour, Record("in", 2, 7, value, key), neighbour], classifier)
+        if batch.documents.others() - {1}:
+            assert [error.code for error in batch.documents.errors.values()][:2] == ["missing_text"] * 2
+        else:
+            assert batch.events[0] == batch.events[-1]
+        if 1 in batch.documents.others():
+            return batch.documents.errors.get(1)
+        return Event.model_validate_json(batch.events[len(batch.events) // 2], strict=True)
 
     return run
 
@@ -142,17 +149,26 @@ def label_with_failures(classifier, monkeypatch, texts, fails):
 
 
 def test_a_record_that_breaks_labelling_is_set_apart(classifier, monkeypatch):
-    outcomes = label_with_failures(classifier, monkeypatch, [PT] * 5 + ["poison"] + [PT] * 9, "poison".__eq__)
-    problem = outcomes.pop(5)
-    assert problem.code == "unprocessable"
+    batch = label_with_failures(classifier, monkeypatch, [PT] * 5 + ["poison"] + [PT] * 9, "poison".__eq__)
+    ((position, problem),) = batch.documents.errors.items()
+    assert (position, problem.code) == (5, "unprocessable")
     assert "ValueError" in str(problem)
     assert "poison" not in str(problem)
-    assert [document_id for document_id, _ in outcomes] == [f"in:0:{offset}" for offset in range(15) if offset != 5]
+    ids = [f"in:0:{offset}" for offset in range(15) if offset != 5]
+    assert batch.documents.ids == [orjson.loads(event)["id"] for event in batch.events] == ids
+    assert best_labels(batch.classification.answers["topic"]) == ["sport"] * 14
 
 
 def test_a_whole_batch_may_be_at_fault(classifier, monkeypatch):
-    outcomes = label_with_failures(classifier, monkeypatch, ["poison"] * 20, "poison".__eq__)
-    assert [problem.code for problem in outcomes] == ["unprocessable"] * 20
+    batch = label_with_failures(classifier, monkeypatch, ["poison"] * 20, "poison".__eq__)
+    assert batch.counts() == OutcomeCounts(errors={"unprocessable": 20})
+
+
+def test_what_is_too_large_counts_once_and_as_an_error(classifier):
+    records = [Record("in", 0, 0, value, b"key") for value in (GOOD, GOOD, None, None, b"[]")]
+    batch = Pipeline(LabellingSettings(bundles=".")).label(records, classifier)
+    assert batch.counts() == OutcomeCounts(2, 2, {"not_an_object": 1})
+    assert batch.counts(too_large=[0, 2, 4]) == OutcomeCounts(1, 1, {"event_too_large": 2, "not_an_object": 1})
 
 
 def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch):
@@ -160,7 +176,7 @@ def test_a_fault_of_ours_never_becomes_dead_letters(classifier, monkeypatch):
         label_with_failures(classifier, monkeypatch, [PT], bool)
 
 
-@pytest.mark.parametrize("stage", ["worker.decoding.DocumentReader.text", "worker.copying.Copier.copy"])
+@pytest.mark.parametrize("stage", ["worker.records.fields.FieldReader.text", "worker.records.copying.Copier.copy"])
 def test_a_fault_of_ours_is_found_outside_the_classifier_too(label, monkeypatch, stage):
     monkeypatch.setattr(stage, lambda *_: 1 / 0)
     with pytest.raises(TriagemError, match="ZeroDivisionError"):
@@ -182,15 +198,15 @@ def test_a_record_that_breaks_labelling_for_the_rest_makes_no_dead_letters(class
 def test_json_as_deep_as_the_limit_is_labelled(classifier, extra):
     value = b'{%b,"text":"juros sobem","x":%b}' % (extra, nested := b"[" * 1023 + b"]" * 1023)
     pipeline = Pipeline(LabellingSettings(bundles=".", copy_document=True))
-    ((_, event),) = pipeline.label([Record("in", 0, 0, value)], classifier)
+    (event,) = pipeline.label([Record("in", 0, 0, value)], classifier).events
     assert nested in event
 
 
 def test_an_event_has_its_records_timestamp_if_there_is_one(classifier):
     for times in ([5, 0], [5, -1], [-1, -1]):
         records = [Record("in", 0, 0, GOOD, timestamp=time) for time in times]
-        outcomes = Pipeline(LabellingSettings(bundles=".")).label(records, classifier)
-        assert [orjson.loads(event)["source"].get("timestamp", -1) for _, event in outcomes] == times
+        batch = Pipeline(LabellingSettings(bundles=".")).label(records, classifier)
+        assert [orjson.loads(event)["source"].get("timestamp", -1) for event in batch.events] == times
 
 
 @pytest.mark.parametrize(
@@ -222,12 +238,10 @@ def test_fields_are_copied_into_the_event_exactly(label):
 
 def test_plain_text_records(classifier):
     pipeline = Pipeline(LabellingSettings(bundles=".", copy_document=True), plain_text=True)
-    (_, event), problem = pipeline.label(
-        [Record("in", 0, 0, PT.encode(), b"k"), Record("in", 0, 1, b"\xff")], classifier
-    )
-    event = Event.model_validate_json(event)
+    batch = pipeline.label([Record("in", 0, 0, PT.encode(), b"k"), Record("in", 0, 1, b"\xff")], classifier)
+    event = Event.model_validate_json(batch.events[0])
     assert (event.id, event.tasks["topic"].labels[0].name, event.document) == ("k", "sport", {"text": PT})
-    assert problem.code == "invalid_encoding"
+    assert batch.documents.errors[1].code == "invalid_encoding"
 
 
 def test_bad_records_leave_no_cycle_to_keep_their_batch_alive(classifier):

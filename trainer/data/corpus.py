@@ -48,8 +48,12 @@ class Corpus:
         return len(self.documents)
 
     def take(self, rows: Positions) -> "Corpus":
-        own = self.documents[rows], self.memberships[rows], self.fingerprints[rows]
-        return replace(self, documents=own[0], memberships=own[1], fingerprints=own[2])
+        return replace(
+            self,
+            documents=self.documents[rows],
+            memberships=self.memberships[rows],
+            fingerprints=self.fingerprints[rows],
+        )
 
     @property
     def multi_label(self) -> bool:
@@ -90,16 +94,16 @@ def fingerprints_of(tokens: Tokens, documents: Positions) -> Hashes:
     """Equal for documents with the same words, whatever their case, accents, symbols and markup."""
     bounds = zip(tokens.starts[documents].tolist(), tokens.starts[documents + 1].tolist(), strict=True)
     texts = (tokens.hashes[start:stop] for start, stop in bounds)
-    digests = (hashlib.blake2b(own[own >= FIRST_WORD_HASH].data, digest_size=8).digest() for own in texts)
+    digests = (hashlib.blake2b(words[words >= FIRST_WORD_HASH].data, digest_size=8).digest() for words in texts)
     return np.frombuffer(b"".join(digests), np.uint64)
 
 
 def memberships_of(rows: Sequence[Labels], labels: Sequence[str]) -> csr_matrix:
     """A row for each, and a column for each of `labels`. Other labels are left out."""
     numbers = {label: number for number, label in enumerate(labels)}
-    known = {own: sorted(numbers[label] for label in own if label in numbers) for own in set(rows)}
+    known = {row_labels: sorted(numbers[label] for label in row_labels if label in numbers) for row_labels in set(rows)}
     columns = np.fromiter(chain.from_iterable(map(known.__getitem__, rows)), np.int64)
-    starts = np.cumsum([0, *(len(known[own]) for own in rows)])
+    starts = np.cumsum([0, *(len(known[row_labels]) for row_labels in rows)])
     return csr_matrix((np.ones(len(columns), bool), columns, starts), shape=(len(rows), len(labels)))
 
 
@@ -109,20 +113,20 @@ def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, fingerprints
     def noted(message: str) -> None:
         note(f"{language}: {message}")
 
-    own = [examples.labels[row] for row in rows.tolist()]
+    row_labels = [examples.labels[row] for row in rows.tolist()]
     _report_copies(examples, rows, fingerprints, noted)
-    if not source.multi_label and (several := sum(len(labels) > 1 for labels in own)):
+    if not source.multi_label and (several := sum(len(labels) > 1 for labels in row_labels)):
         noted(f"{several:,} rows have several labels, and are an example of each. --multi-label would give several.")
-    pairs = [(position, label) for position, labels in enumerate(own) for label in labels]
+    pairs = [(position, label) for position, labels in enumerate(row_labels) for label in labels]
     fingerprint_of = fingerprints.tolist()
     distinct = Counter(label for _, label in {(fingerprint_of[position], label) for position, label in pairs})
     counts = Counter(label for _, label in pairs)
     labels = _usable_classes(counts, distinct, Counter(chain.from_iterable(examples.labels)), language, noted)
     noted(f"{len(labels):,} classes: " + ", ".join(f"{label} {counts[label]:,}" for label in labels[:100]) + ".")
-    memberships = memberships_of(own, labels)
+    memberships = memberships_of(row_labels, labels)
     if source.multi_label:
         # A row whose classes were all left out is no example of "none".
-        kept = np.flatnonzero((np.diff(memberships.indptr) > 0) | [not labels for labels in own])
+        kept = np.flatnonzero((np.diff(memberships.indptr) > 0) | [not labels for labels in row_labels])
         return Corpus(source, lexicon, labels, rows[kept], memberships[kept], fingerprints[kept])
     kept, targets = memberships.nonzero()
     one_each = csr_matrix((memberships.data, targets, np.arange(len(kept) + 1)), shape=(len(kept), len(labels)))

@@ -19,7 +19,7 @@ def still_current(source: Source, rows: Positions, fingerprints: Hashes, note: N
         earlier, later = np.flatnonzero(files < file), np.flatnonzero(files == file)
         current[earlier] &= ~np.isin(fingerprints[earlier], fingerprints[later])
         newer = {examples.ids[row]: row for row in rows[later].tolist() if examples.ids[row]}
-        matches = {at: newer[own] for at in earlier.tolist() if (own := examples.ids[rows[at]]) in newer}
+        matches = {at: newer[row_id] for at in earlier.tolist() if (row_id := examples.ids[rows[at]]) in newer}
         alike = [_alike(source, rows[at], row) for at, row in list(matches.items())[:_SAMPLED_MATCHES]]
         if len(matches) >= _ENOUGH_MATCHES and np.mean(alike) < _LEAST_SHARE_ALIKE:
             note(f"File {file + 1} gives {len(matches):,} earlier ids to unrelated texts, so its ids replace nothing.")

@@ -13,15 +13,18 @@ from schemas.events import ErrorCode
 from schemas.settings import Time
 from schemas.training import LabelledSettings, LearningSettings
 from trainer.files.columns import spelling_key
-from trainer.files.reading import read_records
+from trainer.files.reading import BadRowError
+from trainer.files.rows import RowReader
 from trainer.progress import Note, some
-from worker.records.json_decoder import DocumentReader, Fields, field_getter, list_fields
+from worker.records.codec import MAX_RECORD_BYTES, require_within_limit
+from worker.records.fields import FieldReader, Fields, field_getter, list_fields
 from worker.records.record import BadRecordError
 
 Labels = tuple[str, ...]
 
 LABEL_SEPARATOR = "|"
 _LONGEST_LABEL = 200
+_BATCH_CHARACTERS = 1 << 20
 _TIME = TypeAdapter(Time)
 
 
@@ -45,36 +48,36 @@ def read_examples(
 
     `on_batch` sees what has been read so far, and may take the texts and their languages out.
     """
-    reader, get_label = DocumentReader(settings), field_getter(settings.label_field)
+    reader, get_label = FieldReader(settings), field_getter(settings.label_field)
     group_by, by_time = (
         (settings.group_by, settings.split_by_time) if isinstance(settings, LearningSettings) else ("", "")
     )
     get_group, get_time = field_getter(group_by or ""), field_getter(by_time or "")
-    examples = Examples()
+    examples, unhandled = Examples(), 0
     for path in paths:
-        row, unlabelled, before = None, [], len(examples.labels)
-        for records in read_records(path, settings, note):
-            for record in records:
-                try:
-                    row = reader.parse(record)
-                    text = _text(reader, row, others_had_text=len(examples.labels) > before)
-                    labels = _labels(stated := get_label(row))
-                    if not labels and stated != []:
-                        unlabelled.append(record.offset)
-                        continue
-                    if paths[1:]:
-                        examples.ids.append(reader.stated_id(row, record))
-                    if by_time:
-                        examples.times.append(_time(get_time(row), by_time))
-                except BadRecordError as problem:
-                    raise TriagemError(f"{path}, line {record.offset}: {problem}") from None
-                examples.texts.append(text)
-                examples.labels.append(labels)
-                examples.languages.append(reader.language(row))
-                if group_by:
-                    examples.groups.append("" if (group := get_group(row)) is None else spelling_key(str(group)))
-            if on_batch:
+        rows, row, unlabelled, before = RowReader(path, settings), None, [], len(examples.labels)
+        for number, row in rows:
+            try:
+                text = _text(reader, row, others_had_text=len(examples.labels) > before)
+                labels = _labels(stated := get_label(row))
+                if not labels and stated != []:
+                    unlabelled.append(number)
+                    continue
+                if paths[1:]:
+                    examples.ids.append(reader.id(row))
+                if by_time:
+                    examples.times.append(_time(get_time(row), by_time))
+            except BadRecordError as problem:
+                raise BadRowError(path, number, problem) from None
+            examples.texts.append(text)
+            examples.labels.append(labels)
+            examples.languages.append(reader.language(row))
+            if group_by:
+                examples.groups.append("" if (group := get_group(row)) is None else spelling_key(str(group)))
+            if on_batch and (unhandled := unhandled + len(text) + 1) > _BATCH_CHARACTERS:
                 on_batch(examples)
+                unhandled = 0
+        note(rows.describe())
         if row is None:
             raise TriagemError(f"{path} is empty")
         if len(examples.labels) == before:
@@ -86,6 +89,8 @@ def read_examples(
         examples.file_ends.append(len(examples.labels))
     if group_by and not any(examples.groups):
         raise TriagemError(f"--group-by: no row has {group_by!r}; the fields are {list_fields(row or {})}")
+    if on_batch:
+        on_batch(examples)
     examples.labels[:] = _merge_spellings(examples.labels, note)
     return examples
 
@@ -98,14 +103,17 @@ def _time(value: object, name: str) -> float:
         raise BadRecordError(ErrorCode.WRONG_TYPE, reason) from None
 
 
-def _text(reader: DocumentReader, row: Fields, others_had_text: bool) -> str:
+def _text(reader: FieldReader, row: Fields, others_had_text: bool) -> str:
     try:
-        return reader.text(row)
+        text = reader.text(row)
     except BadRecordError as problem:
         # A null where the text goes is an empty cell. Only a file that never has one names its fields wrongly.
         if problem.code == ErrorCode.MISSING_TEXT and (others_had_text or None in row.values()):
             return ""
         raise
+    if len(text) > MAX_RECORD_BYTES // 4:  # A worker could not take it, and a reader may have cut it short.
+        require_within_limit(len(text.encode()))
+    return text
 
 
 def _labels(value: object) -> Labels:

@@ -21,18 +21,18 @@ def leaking_headers(examples: Examples) -> list[str]:
     step = len(examples.texts) // _SAMPLED_ROWS + 1
     texts, labels = examples.texts[::step], examples.labels[::step]
     lines = defaultdict(list)
-    for text, own in zip(texts, labels, strict=True):
+    for text, row_labels in zip(texts, labels, strict=True):
         # A text of one line is the document, whatever it begins with.
-        if own and "\n" in text.strip():
+        if row_labels and "\n" in text.strip():
             ends = f"{text[:_END_CHARACTERS]}\n{text[_END_CHARACTERS:][-_END_CHARACTERS:]}".removeprefix("\ufeff")
             for name, value in {name.lower(): value for name, value in _HEADER.findall(ends)}.items():
-                lines[name].append((value, own))
+                lines[name].append((value, row_labels))
     return sorted(
         name
-        for name, own in lines.items()
-        if len(own) >= max(_LEAST_LINES, _LEAST_SHARE * len(texts))
-        and len({labels for _, labels in own}) > 1
-        and (_names_label(own) or (len(own) >= _CODE_SHARE * len(texts) and _is_code(own)))
+        for name, found in lines.items()
+        if len(found) >= max(_LEAST_LINES, _LEAST_SHARE * len(texts))
+        and len({labels for _, labels in found}) > 1
+        and (_names_label(found) or (len(found) >= _CODE_SHARE * len(texts) and _is_code(found)))
     )
 
 
@@ -46,7 +46,7 @@ def _names_label(lines: Sequence[tuple[str, Labels]]) -> bool:
         return value == label if len(label.strip()) < 3 else label in value
 
     spaced = cache(_spaced)
-    return sum(any(names(spaced(value), spaced(label)) for label in own) for value, own in lines) >= (
+    return sum(any(names(spaced(value), spaced(label)) for label in row_labels) for value, row_labels in lines) >= (
         _NAMING_SHARE * len(lines)
     )
 

@@ -12,15 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 import wordfreq
-from numpy.typing import NDArray
 
 from schemas.errors import TriagemError
 from trainer.language.stopwords import Stopwords
 from trainer.language.table import Frequencies, word_frequencies
-from worker.jit.types import Hashes, Positions
+from worker.jit.types import Hashes, Objects, Positions
 from worker.text.tokens import tokenize
-
-Strings = NDArray[np.object_]
 
 STEMMERS = {"pt": "portuguese", "en": "english", "es": "spanish", "fr": "french", "it": "italian", "de": "german"}
 _GENERAL_WORDS = 60_000
@@ -34,7 +31,7 @@ class Words(NamedTuple):
     """Distinct words, commonest first."""
 
     hashes: Hashes
-    spellings: Strings
+    spellings: Objects
 
     @classmethod
     def of(cls, spellings: Sequence[str]) -> "Words":
@@ -103,15 +100,17 @@ class Lexicon:
     @cached_property
     def stems(self) -> Hashes:
         """For each of `words`. A stopword is its own."""
-        general, own = np.split(self.words.spellings, [len(self.general.hashes)])
-        stems = tokenize(list(chain(*(_stemmed("+".join(self.languages), tuple(part)) for part in (general, own)))))
+        general, in_training = np.split(self.words.spellings, [len(self.general.hashes)])
+        stems = tokenize(
+            list(chain(*(_stemmed("+".join(self.languages), tuple(part)) for part in (general, in_training))))
+        )
         stopwords = tokenize([*self.stopwords.words, *self.stopwords.negations]).hashes
         changes = (np.diff(stems.starts) == 1) & ~np.isin(self.words.hashes, stopwords)
         hashes = self.words.hashes.copy()
         hashes[changes] = stems.hashes[stems.starts[:-1][changes]]
         return hashes
 
-    def spellings(self, terms: Hashes, stemmed: bool) -> Strings:
+    def spellings(self, terms: Hashes, stemmed: bool) -> Objects:
         """Empty for a pair. A stem is spelt as its commonest form."""
-        spellings: Strings = np.append(self.words.spellings, "")
+        spellings: Objects = np.append(self.words.spellings, "")
         return spellings[positions_in(self.stems if stemmed else self.words.hashes, terms)]

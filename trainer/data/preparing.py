@@ -49,14 +49,18 @@ def prepare(
         raise TriagemError(f"--stopwords has {unknown[0]}.txt, but the detector knows only {' '.join(languages.codes)}")
     tokens, rows = route(examples, languages, settings.language, stopwords, note)
     source, fingerprints = Source(examples, tokens, multi_label, tuple(leaks)), np.zeros(len(tokens), np.uint64)
-    for code, own in rows.items():
-        fingerprints[own] = fingerprints_of(tokens, own)
-        rows[code] = own[still_current(source, own, fingerprints[own], note)]
+    for code, positions in rows.items():
+        fingerprints[positions] = fingerprints_of(tokens, positions)
+        rows[code] = positions[still_current(source, positions, fingerprints[positions], note)]
     return [
         build_corpus(
-            source, lexicon_for(codes, stopwords, [examples.texts[at] for at in own]), own, fingerprints[own], note
+            source,
+            lexicon_for(codes, stopwords, [examples.texts[at] for at in positions]),
+            positions,
+            fingerprints[positions],
+            note,
         )
-        for codes, own in _taxonomies(examples, rows, has_teacher, note).items()
+        for codes, positions in _taxonomies(examples, rows, has_teacher, note).items()
     ]
 
 
@@ -80,19 +84,21 @@ def _settle_labels(examples: Examples, settings: LearningSettings, note: Note) -
 
 def _drop_none_label(examples: Examples, settings: LearningSettings) -> None:
     none = spelling_key(settings.none_label)
-    real = {own: tuple(label for label in own if spelling_key(label) != none) for own in set(examples.labels)}
-    examples.labels[:] = [real[own] for own in examples.labels]
+    real = {labels: tuple(label for label in labels if spelling_key(label) != none) for labels in set(examples.labels)}
+    examples.labels[:] = [real[labels] for labels in examples.labels]
 
 
 def _taxonomies(
     examples: Examples, rows: Mapping[str, Positions], has_teacher: bool, note: Note
 ) -> dict[tuple[str, ...], Positions]:
     """A teacher's vectors are the same in every language, so a class that one lacks can be learnt from another."""
-    classes = {frozenset(label for row in own.tolist() for label in examples.labels[row]) for own in rows.values()}
+    classes = {
+        frozenset(label for row in positions.tolist() for label in examples.labels[row]) for positions in rows.values()
+    }
     if has_teacher and len(classes) > 1:
         note(f"{' and '.join(rows)} have different classes. With the teacher, one model gives them all to both.")
         return {tuple(rows): np.sort(np.concatenate(list(rows.values())))}
-    return {(code,): own for code, own in rows.items()}
+    return {(code,): positions for code, positions in rows.items()}
 
 
 def prepare_holdout(
@@ -108,15 +114,21 @@ def prepare_holdout(
     tokens, rows = route(examples, detector, settings.language, trained, lambda _: None)
     source, held = replace(first, examples=examples, tokens=tokens), []
     for corpus in corpora:
-        own = np.concatenate([rows.get(code, np.empty(0, np.int64)) for code in corpus.lexicon.languages])
-        own = own[[first.multi_label or bool(examples.labels[row]) for row in own.tolist()]] if len(own) else own
-        fingerprints = fingerprints_of(tokens, own)
+        positions = np.concatenate([rows.get(code, np.empty(0, np.int64)) for code in corpus.lexicon.languages])
+        positions = (
+            positions[[first.multi_label or bool(examples.labels[row]) for row in positions.tolist()]]
+            if len(positions)
+            else positions
+        )
+        fingerprints = fingerprints_of(tokens, positions)
         if not (new := ~np.isin(fingerprints, corpus.fingerprints)).all():
             note(f"Left out of {path}, as the training rows have the same text: {np.count_nonzero(~new):,} rows.")
         spellings = {spelling_key(label): label for label in corpus.labels}
-        labels = [tuple(spellings.get(spelling_key(name), name) for name in examples.labels[row]) for row in own[new]]
+        labels = [
+            tuple(spellings.get(spelling_key(name), name) for name in examples.labels[row]) for row in positions[new]
+        ]
         memberships = memberships_of(labels, corpus.labels)
-        held.append(Corpus(source, corpus.lexicon, corpus.labels, own[new], memberships, fingerprints[new]))
+        held.append(Corpus(source, corpus.lexicon, corpus.labels, positions[new], memberships, fingerprints[new]))
     if not any(held):
         raise TriagemError(f"{path} has no row that is not among the training rows, so it can tell nothing")
     return held

@@ -24,6 +24,7 @@ from trainer.selection.calibration import probabilities
 from trainer.selection.choosing import choose_recipe
 from trainer.selection.export import all_arrays, model_files
 from trainer.selection.scores import ClassScores, best_guesses, class_scores, roc_aucs, score, selection_score
+from worker.bundles.volume import open_volume
 from worker.models.heads import build_head
 from worker.text.tokens import tokenize_in_runs
 
@@ -60,7 +61,8 @@ class _Run(NamedTuple):
 def compare(data: Sequence[Path], settings: ComparisonSettings, progress: Progress) -> list[Result]:
     recipes, results = _contenders(settings), []
     has_teacher = bool(teacher_of(recipes.values()))
-    for corpus in prepare(data, settings, lambda: detector_or_new(settings.bundles), progress, has_teacher):
+    volume = open_volume(settings.bundles) if settings.bundles else None
+    for corpus in prepare(data, settings, lambda: detector_or_new(volume), progress, has_teacher):
         seeds = [(settings.seed + repeat) % 2**32 for repeat in range(settings.repeats)]
         folds = [(split, seed) for seed in seeds for split in make_folds(corpus, settings.folds, seed)]
         language = "+".join(corpus.lexicon.languages)
@@ -116,20 +118,20 @@ def _run(recipe: AnyRecipe, corpus: Corpus, split: Split, seed: int, with_size: 
 
 
 def _summarise(language: str, runs: dict[str, list[_Run]], corpus: Corpus, splits: Sequence[Split]) -> list[Result]:
-    selection_scores = {name: np.array([selection_score(run.scores) for run in own]) for name, own in runs.items()}
+    selection_scores = {name: np.array([selection_score(run.scores) for run in folds]) for name, folds in runs.items()}
     ranked = sorted(runs, key=lambda name: -selection_scores[name].mean())
     results: list[Result] = []
     overlap = float(np.mean([len(split.held_out) / len(split.training) for split in splits]))
     held_out = corpus.take(np.concatenate([split.held_out for split in splits]))
     for name in ranked:
-        own = runs[name]
+        folds = runs[name]
         spreads = {
             measure: Spread(mean=np.mean(values), deviation=np.std(values, ddof=len(values) > 1))
             for measure in ("accuracy", "macro_f1", "micro_f1")
-            for values in [[getattr(run.scores, measure) for run in own]]
+            for values in [[getattr(run.scores, measure) for run in folds]]
         }
-        guesses = vstack([best_guesses(run.margins, corpus.multi_label) for run in own], "csr")
-        likely = probabilities(np.concatenate([run.margins for run in own]), corpus.multi_label)
+        guesses = vstack([best_guesses(run.margins, corpus.multi_label) for run in folds], "csr")
+        likely = probabilities(np.concatenate([run.margins for run in folds]), corpus.multi_label)
         areas = [area for area in roc_aucs(held_out.truth, likely) if area is not None]
         results.append(
             Result(
@@ -141,9 +143,9 @@ def _summarise(language: str, runs: dict[str, list[_Run]], corpus: Corpus, split
                 if results
                 else None,
                 # Medians, since the first fold also pays for imports and compiling.
-                training_seconds=np.median([run.training_seconds for run in own]),
-                serving_microseconds=np.median([run.serving_seconds for run in own]) * 1e6,
-                bundle_bytes=own[0].bundle_bytes,
+                training_seconds=np.median([run.training_seconds for run in folds]),
+                serving_microseconds=np.median([run.serving_seconds for run in folds]) * 1e6,
+                bundle_bytes=folds[0].bundle_bytes,
                 classes=class_scores(held_out.memberships, guesses, corpus.labels),
             )
         )

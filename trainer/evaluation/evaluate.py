@@ -13,7 +13,7 @@ from trainer.data.corpus import memberships_of
 from trainer.data.examples import Examples, Labels, read_examples
 from trainer.files.columns import spelling_key
 from trainer.progress import Note
-from trainer.selection.scores import ClassScores, calibration_error, class_scores, guess_matrix, score
+from trainer.selection.scores import ClassScores, answered_classes, calibration_error, class_scores, score
 from worker.bundles.live import LiveBundles
 from worker.jit.types import Flags, Floats, Positions
 from worker.models.answers import OK, STATUSES, Answers
@@ -55,10 +55,10 @@ def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation
     models = classifier.tasks[settings.task]
     if settings.language not in (None, *models):
         raise TriagemError(f"the task {settings.task!r} has no live model for the language {settings.language!r}")
-    classification: list[Classification] = []
+    batches: list[Classification] = []
 
     def classify(read: Examples) -> None:
-        classification.append(classifier.classify(read.texts, [settings.language or own for own in read.languages]))
+        batches.append(classifier.classify(read.texts, [settings.language or stated for stated in read.languages]))
         del read.texts[:], read.languages[:]
 
     examples = read_examples([data], settings, note, classify)
@@ -67,19 +67,19 @@ def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation
     rows = [row for row, labels in enumerate(examples.labels) if labels or multi_label]
     if not rows:
         raise TriagemError(f"no row of {data} has a label")
-    nones = {spelling_key(own.none_label) for own in decisions if own.multi_label and own.none_label}
+    nones = {
+        spelling_key(decision.none_label) for decision in decisions if decision.multi_label and decision.none_label
+    }
     labels = [
         tuple(label for label in examples.labels[row] if not nones or spelling_key(label) not in nones) for row in rows
     ]
-    answers = Answers.joined([own.answers[settings.task] for own in classification], rows)
-    languages = np.concatenate([own.languages for own in classification])[rows]
-
+    classification = Classification.joined(batches, rows)
+    answers, languages = classification.answers[settings.task], classification.languages
     as_in_the_data = {spelling_key(label): label for label in set(chain.from_iterable(labels))}
     choices = [as_in_the_data.get(spelling_key(name), name) for _, name in answers.choices]
     classes = sorted({*as_in_the_data.values(), *choices})
     truth = memberships_of(labels, classes)
-    guesses = guess_matrix(answers.guesses, answers.best, len(choices), multi_label)
-    guesses = guesses @ memberships_of([(name,) for name in choices], classes)
+    guesses = answered_classes(answers, classes, multi_label)
     documents, scores, right, given = _each_guess(answers, choices, labels)
     cuts = [_cut(least, documents[given], scores[given], right[given], len(rows)) for least in _LEAST_SCORES]
     return Evaluation(
@@ -99,7 +99,7 @@ def _each_guess(answers: Answers, choices: list[str], labels: list[Labels]) -> t
     documents, ranks = np.nonzero(answers.guesses != NO_GUESS)
     right = [
         choices[guess] in labels[row]
-        or any(answers.choices[guess][0].decider.is_above(choices[guess], own) for own in labels[row])
+        or any(answers.choices[guess][0].decider.is_above(choices[guess], true_label) for true_label in labels[row])
         for row, guess in zip(documents.tolist(), answers.guesses[documents, ranks].tolist(), strict=True)
     ]
     return documents, answers.scores[documents, ranks], np.array(right, bool), ranks < answers.given[documents]

@@ -19,15 +19,15 @@ _PAGES.filters["shown"] = lambda value, form: "–" if value is None else format
 
 
 def report_page(manifest: ModelManifest, final: FinalModel) -> str:
-    classes, (matrix, mistakes) = class_facts(final), confusions(final.validation)
-    areas = [own.roc_auc for own in classes if own.roc_auc is not None]
+    classes, (matrix, mistakes) = class_facts(final), confusions(final.held_out)
+    areas = [facts.roc_auc for facts in classes if facts.roc_auc is not None]
     return _PAGES.get_template("report.html.jinja").render(
         manifest=manifest,
         rows=len(final.corpus),
         classes=classes,
         roc_auc=sum(areas) / len(areas) if areas else None,
-        coverage=final.validation.decided.ok.mean(),
-        score_error=score_error(final.validation),
+        coverage=final.held_out.predictions.ok.mean(),
+        score_error=score_error(final.held_out),
         matrix=matrix,
         mistakes=mistakes,
         curves=final.fitted.curves and _drawn(final.fitted.curves),

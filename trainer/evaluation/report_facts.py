@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainer.selection.final_fit import FinalModel, Judged
+from trainer.selection.final_fit import FinalModel, ScoredRows
 from trainer.selection.scores import ClassScores, calibration_error, class_scores, roc_aucs
 from worker.models.explaining import relative_effects
 
@@ -24,11 +24,14 @@ class ClassFacts(NamedTuple):
 
 
 def class_facts(final: FinalModel) -> list[ClassFacts]:
-    judged, facts = final.validation, []
-    labels, truth, rows = judged.corpus.labels, judged.corpus.memberships, len(judged.corpus)
-    scores, areas = class_scores(truth, judged.guesses, labels), roc_aucs(judged.corpus.truth, judged.probabilities)
+    scored, facts = final.held_out, []
+    labels, truth, rows = scored.corpus.labels, scored.corpus.memberships, len(scored.corpus)
+    scores, areas = (
+        class_scores(truth, scored.guesses, labels),
+        roc_aucs(scored.corpus.truth, scored.predictions.probabilities),
+    )
     unmet = ClassScores(precision=0, recall=0, f1=0, documents=0)
-    counts = zip(judged.guesses.getnnz(axis=0).tolist(), truth.getnnz(axis=0).tolist(), strict=True)
+    counts = zip(scored.guesses.getnnz(axis=0).tolist(), truth.getnnz(axis=0).tolist(), strict=True)
     for label, area, (given, due), words in zip(labels, areas, counts, _deciding_words(final), strict=True):
         error = given / (rows - given) - due / (rows - due) if rows > max(given, due) else None
         facts.append(ClassFacts(label, scores.get(label, unmet), area, error, words))
@@ -41,25 +44,25 @@ def _deciding_words(final: FinalModel) -> list[list[str]]:
     reach = np.log1p(final.fitted.vocabulary.frequencies) * [bool(name) for name in names]
     effects = relative_effects(arrays.get("effects", arrays["weights"]), final.corpus.multi_label)
     count, found = min(_DECIDING_WORDS, len(names)), []
-    for own in effects.T:
-        pulls = own * reach
+    for class_effects in effects.T:
+        pulls = class_effects * reach
         top = np.argpartition(-pulls, count - 1)[:count]
         found.append([names[term] for term in top[np.argsort(-pulls[top])] if pulls[term] > 0])
     return found
 
 
-def confusions(judged: Judged) -> tuple[list[list[int]], list[tuple[str, str, int]]]:
+def confusions(scored: ScoredRows) -> tuple[list[list[int]], list[tuple[str, str, int]]]:
     """The matrix by true class, if it is small enough, or else its commonest mistakes."""
-    truth, guesses, labels = judged.corpus.memberships, judged.guesses, judged.corpus.labels
-    if judged.corpus.multi_label:
+    truth, guesses, labels = scored.corpus.memberships, scored.guesses, scored.corpus.labels
+    if scored.corpus.multi_label:
         truth, guesses = truth > guesses, guesses > truth
     counts = (truth.T.astype(np.int64) @ guesses).tocoo()
-    if len(labels) <= _MOST_MATRIX_CLASSES and not judged.corpus.multi_label:
+    if len(labels) <= _MOST_MATRIX_CLASSES and not scored.corpus.multi_label:
         return counts.toarray().tolist(), []
     cells = sorted(zip(counts.data.tolist(), counts.row.tolist(), counts.col.tolist(), strict=True), reverse=True)
     return [], [(labels[due], labels[given], count) for count, due, given in cells if due != given][:_LISTED_CONFUSIONS]
 
 
-def score_error(judged: Judged) -> float:
-    rows, best = np.arange(len(judged.corpus)), judged.decided.best
-    return calibration_error(judged.probabilities[rows, best], judged.corpus.truth[rows, best])
+def score_error(scored: ScoredRows) -> float:
+    rows, best = np.arange(len(scored.corpus)), scored.predictions.best
+    return calibration_error(scored.predictions.probabilities[rows, best], scored.corpus.truth[rows, best])

@@ -5,9 +5,9 @@ from scipy.sparse import csr_matrix, diags, hstack, identity
 from sklearn.preprocessing import normalize
 
 from trainer.data.corpus import Corpus
-from trainer.data.lexicon import Strings
 from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Text, Vocabulary, fit_vocabulary
+from worker.jit.types import Objects
 
 _SIZES = (3, 4, 5)
 _LONGEST_WORD = 24
@@ -33,7 +33,7 @@ class Tfidf(Features):
         return TermVectors(vocabulary, hstack([identity(len(vocabulary)), scaled], "csr", np.float32)).scaled()
 
 
-def _pieces(spellings: Strings) -> csr_matrix:
+def _pieces(spellings: Objects) -> csr_matrix:
     """Which runs of letters each word has, counting its two ends as letters. Runs are hashed to columns."""
     words = np.flatnonzero(spellings != "")
     marked = np.array([f"<{word}>" for word in spellings[words]], f"U{_LONGEST_WORD}")

@@ -38,9 +38,9 @@ class TeacherFeatures(Features):
         # A word on several lists goes by the language in which it is commonest.
         homes = np.where(ranks < 0, np.inf, ranks).argmin(axis=0)
         projection = np.zeros((len(vocabulary), tables[0].shape[1]), np.float32)
-        for home, (vectors, own) in enumerate(zip(tables, ranks, strict=True)):
-            found = (homes == home) & (own >= 0)
-            projection[content_words[found]] = vectors[own[found]]
+        for home, (vectors, word_ranks) in enumerate(zip(tables, ranks, strict=True)):
+            found = (homes == home) & (word_ranks >= 0)
+            projection[content_words[found]] = vectors[word_ranks[found]]
         return TermVectors(vocabulary, projection).scaled()
 
 

@@ -14,9 +14,9 @@ from schemas.errors import TriagemError
 from schemas.manifest import TextSettings, Weighting
 from schemas.training import as_number
 from trainer.data.corpus import Corpus
-from trainer.data.lexicon import Lexicon, Strings, general_frequencies
+from trainer.data.lexicon import Lexicon, general_frequencies
 from trainer.hyperparameters import Hyperparameters
-from worker.jit.types import Flags, Floats, Hashes, Positions
+from worker.jit.types import Flags, Floats, Hashes, Objects, Positions
 from worker.models.arrays import Arrays
 from worker.models.bag import UNFAMILIAR, Bags, Vectorizer
 from worker.models.model import build_features, build_terms
@@ -58,7 +58,7 @@ class Vocabulary:
     settings: TextSettings
     arrays: Arrays
     frequencies: Positions
-    spellings: Strings
+    spellings: Objects
 
     def __len__(self) -> int:
         return len(self.frequencies)
@@ -86,7 +86,7 @@ class Vocabulary:
             pairs = np.flatnonzero(np.arange(len(rows)) - np.repeat(bags.terms.starts[:-1], lengths) >= words)
             firsts[rows[pairs]], seconds[rows[pairs]] = rows[pairs - words[pairs]], rows[pairs - words[pairs] + 1]
         parts = zip(self.spellings, spellings[firsts[1:]], spellings[seconds[1:]], strict=True)
-        return [own or (f"{first} {second}" if first and second else "") for own, first, second in parts]
+        return [spelling or (f"{first} {second}" if first and second else "") for spelling, first, second in parts]
 
 
 def _bags(vectorizer: Vectorizer, corpus: Corpus) -> Iterator[Bags]:
@@ -100,9 +100,9 @@ def _matrix(vectorizer: Vectorizer, corpus: Corpus) -> csr_matrix:
     room = int(corpus.lengths.sum()) * (1 + vectorizer.terms.pairs)
     values, columns, starts = np.empty(room, np.float32), np.empty(room, np.int32), [np.zeros(1, np.int64)]
     for bags in _bags(vectorizer, corpus):
-        own = slice(starts[-1][-1], starts[-1][-1] + len(bags.vectors.values))
-        values[own], columns[own] = bags.vectors.values, bags.vectors.columns
-        starts.append(bags.vectors.starts[1:] + own.start)
+        stretch = slice(starts[-1][-1], starts[-1][-1] + len(bags.vectors.values))
+        values[stretch], columns[stretch] = bags.vectors.values, bags.vectors.columns
+        starts.append(bags.vectors.starts[1:] + stretch.start)
     used = starts[-1][-1]
     return csr_matrix((values[:used], columns[:used], np.concatenate(starts)), (len(corpus), vectorizer.size))
 

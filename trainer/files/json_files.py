@@ -1,7 +1,6 @@
 """JSON Lines, and whole files of JSON."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from schemas.errors import TriagemError
 from trainer.files.columns import Columns
 from trainer.files.opening import HEAD_BYTES, as_text
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.codec import MAX_RECORD_BYTES
+from worker.records.json_values import load_exactly
 
 # A line's number, and its bytes.
 Lines = list[tuple[int, bytes]]
@@ -56,10 +56,10 @@ def _filled(lines: list[bytes], first_number: int) -> Lines:
 
 def read_whole(text: str, columns: Columns) -> Iterator[tuple[int, Any]]:
     """An array's items, also when an object wraps it; or objects one after another, however they are indented."""
-    decoder, values, position = json.JSONDecoder(parse_constant=lambda _: None), [], 0
+    values, position = [], 0
     try:
         while (position := _BLANKS.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            value, position = decoder.raw_decode(text, position)
+            value, position = load_exactly(text, position)
             values.extend(value if isinstance(value, list) else [value])
     except (ValueError, RecursionError) as error:
         raise TriagemError(f"it is not JSON: {error}") from None

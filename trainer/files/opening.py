@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 import chardet
 
 from schemas.errors import TriagemError
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.codec import MAX_RECORD_BYTES
 
 Item = TypeVar("Item")
 

@@ -1,6 +1,8 @@
 """Parquet files, a few rows at a time."""
 
+import datetime
 import io
+import math
 from typing import Any
 
 import pyarrow
@@ -44,7 +46,22 @@ def _values(column: Any) -> list[Any]:
         values: list[Any] = column.to_pylist()
     except (ValueError, OverflowError, KeyError):  # Python has no nanoseconds, year 10000 or unknown time zone.
         values = column.cast(_with_times_as_text(column.type)).to_pylist()
-    return values
+    return values if pyarrow.types.is_string(column.type) else list(map(_plain, values))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would have it. NaN is how pandas leaves a cell empty."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _with_times_as_text(kind: Any) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from schemas.errors import TriagemError
 from trainer.files.opening import encoding_of, open_bytes
 from trainer.files.tables import Rows
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.codec import MAX_RECORD_BYTES
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})

@@ -1,21 +1,21 @@
-"""Any supported file as batches of records, with its text, title, id and label where the settings expect them."""
+"""Tells a file's format and encoding, and puts its text, title, id and label where the settings expect them."""
 
 import codecs
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from schemas.errors import TriagemError
 from schemas.settings import FileSettings
 from trainer.files.columns import Columns
 from trainer.files.json_files import Lines, read_lines, read_whole
 from trainer.files.opening import (
-    HEAD_BYTES,
     STANDARD_INPUT,
     as_text,
     bounded_lines,
@@ -27,75 +27,90 @@ from trainer.files.opening import (
 from trainer.files.plain import FASTTEXT_LABEL, read_folder, read_text_lines
 from trainer.files.tables import read_delimited, separator_of
 from trainer.files.workbooks import read_workbook
-from worker.records import record
-from worker.records.json_decoder import exact_json, parse_exactly
+from worker.records.fields import Fields
+from worker.records.json_decoder import JsonDecoder
+from worker.records.json_values import dump_exactly
+from worker.records.record import BadRecordError
 
 _MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 _SAMPLE_ROWS = 200
 
-
-def read_records(
-    path: Path, settings: FileSettings, note: Callable[[str], None] | None = None
-) -> Iterator[Sequence[record.Record]]:
-    """A record's topic is the file's name, and its offset is the number of its line or row."""
-    name = "stdin" if path == STANDARD_INPUT else path.name.encode(errors="replace").decode()
-    reading, count = _Reading(settings), 0
-    try:
-        for lines in reading.batches(path):
-            count += len(lines)
-            places = [name] * len(lines), [0] * len(lines), [number for number, _ in lines]
-            absent = [None] * len(lines), [None] * len(lines), [record.NO_TIMESTAMP] * len(lines)
-            yield record.Columns(record.Record, *places, [value for _, value in lines], *absent)
-    except UnicodeError as error:
-        advice = "name its encoding with --encoding, such as cp1252"
-        raise TriagemError(
-            f"cannot read {path}: {getattr(error, 'reason', error)} for {reading.encoding}; {advice}"
-        ) from None
-    except (OSError, EOFError, zlib.error, TriagemError) as error:
-        raise TriagemError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if not count and path != STANDARD_INPUT:
-        raise TriagemError(f"{path} is empty: it has no documents")
-    if note:
-        found = "; ".join(f"{field} from {column!r}" for column, field in (reading.renames or {}).items())
-        note(f"Read {path} as {' in '.join(filter(None, [reading.format, reading.encoding]))}: {found}.")
+Item = TypeVar("Item")
 
 
-class _Reading:
-    def __init__(self, settings: FileSettings) -> None:
-        self._settings = settings
-        self._columns = Columns(settings)
-        self.format: str | None = settings.format
-        self.encoding = settings.encoding
-        self.renames: dict[str, str] | None = None
+class BadRowError(TriagemError):
+    def __init__(self, path: Path, number: int, problem: BadRecordError) -> None:
+        super().__init__(f"{path}, line {number}: {problem}")
 
-    def batches(self, path: Path) -> Iterator[Lines]:
+
+class FileReader(ABC, Generic[Item]):
+    """A subclass says what to make of the two kinds of content: JSON Lines, still unparsed, and all other rows."""
+
+    def __init__(self, path: Path, settings: FileSettings) -> None:
+        self._path, self._settings = path, settings
+        self._columns, self._decoder = Columns(settings), JsonDecoder(settings)
+        self._format: str | None = settings.format
+        self._encoding = settings.encoding
+        self._renames: dict[str, str] = {}
+
+    def __iter__(self) -> Iterator[Item]:
+        path, item = self._path, None
+        try:
+            for item in self._items(path):
+                yield item
+        except BadRowError:
+            raise
+        except UnicodeError as error:
+            advice = "name its encoding with --encoding, such as cp1252"
+            raise TriagemError(
+                f"cannot read {path}: {getattr(error, 'reason', error)} for {self._encoding}; {advice}"
+            ) from None
+        except (OSError, EOFError, zlib.error, TriagemError) as error:
+            raise TriagemError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        if item is None and path != STANDARD_INPUT:
+            raise TriagemError(f"{path} is empty: it has no documents")
+
+    def describe(self) -> str:
+        """Once it has been read."""
+        found = "; ".join(f"{field} from {column!r}" for column, field in self._renames.items())
+        return f"Read {self._path} as {' in '.join(filter(None, [self._format, self._encoding]))}: {found}."
+
+    @abstractmethod
+    def _of_lines(self, lines: Lines) -> Iterator[Item]: ...
+
+    @abstractmethod
+    def _of_rows(self, rows: Iterator[tuple[int, Any]]) -> Iterator[Item]: ...
+
+    def _items(self, path: Path) -> Iterator[Item]:
         if path.is_dir():
-            self.format = "a folder for each label"
-            yield from self._from_rows(read_folder(path, self.encoding))
+            self._format = "a folder for each label"
+            yield from self._from_rows(read_folder(path, self._encoding))
             return
         with open_bytes(path) as stream:
-            self.format = self.format or next((kind for m, kind in _MAGIC.items() if stream.peek().startswith(m)), None)
-            if self.format == "xlsx":
+            self._format = self._format or next(
+                (kind for m, kind in _MAGIC.items() if stream.peek().startswith(m)), None
+            )
+            if self._format == "xlsx":
                 yield from self._from_rows(read_workbook(stream, self._settings.sheet, self._columns))
-            elif self.format == "parquet":
+            elif self._format == "parquet":
                 from trainer.files.parquet import read_parquet  # Slow to load, and few files need it.
 
                 yield from self._from_rows(read_parquet(stream))
             else:
                 yield from self._from_text(stream, Path(path.name.lower().removesuffix(".gz")).suffix)
 
-    def _from_text(self, stream: io.BufferedReader, suffix: str) -> Iterator[Lines]:
-        self.encoding = self.encoding or encoding_of(stream.peek())
-        head = codecs.decode(stream.peek(), self.encoding, "replace").lstrip("\ufeff")
-        self.format = self.format or self._format_of(head.lstrip(), suffix)
-        if self.format == "jsonl":
-            return map(self._from_lines, read_lines(stream, self.encoding))
-        if self.format == "json":
-            text = as_text(io.BytesIO(read_whole_file(stream)), self.encoding).read()
+    def _from_text(self, stream: io.BufferedReader, suffix: str) -> Iterator[Item]:
+        self._encoding = self._encoding or encoding_of(stream.peek())
+        head = codecs.decode(stream.peek(), self._encoding, "replace").lstrip("\ufeff")
+        self._format = self._format or self._format_of(head.lstrip(), suffix)
+        if self._format == "jsonl":
+            return chain.from_iterable(map(self._from_lines, read_lines(stream, self._encoding)))
+        if self._format == "json":
+            text = as_text(io.BytesIO(read_whole_file(stream)), self._encoding).read()
             return self._from_rows(read_whole(text, self._columns))
-        if self.format == "csv":
-            return self._from_rows(read_delimited(stream, self.encoding, head, self._columns))
-        return self._from_rows(read_text_lines(bounded_lines(as_text(stream, self.encoding))))
+        if self._format == "csv":
+            return self._from_rows(read_delimited(stream, self._encoding, head, self._columns))
+        return self._from_rows(read_text_lines(bounded_lines(as_text(stream, self._encoding))))
 
     def _format_of(self, head: str, suffix: str) -> str:
         first_line, *others = re.split("[\r\n]+", head.strip(), maxsplit=1)
@@ -108,37 +123,30 @@ class _Reading:
             return "jsonl"
         return "csv" if not FASTTEXT_LABEL.search(first_line) and separator_of(head, self._columns) else "lines"
 
-    def _from_lines(self, lines: Lines) -> Lines:
-        """Lines whose fields need no other name, as is usual, pass untouched."""
-        if not self.renames:
-            self._find_columns(_parsed(line) for _, line in lines)
-        if all(column == field for column, field in (self.renames or {}).items()):
-            return lines
-        return [(number, self._encode(row) if (row := _parsed(line)) else line) for number, line in lines]
+    def _from_lines(self, lines: Lines) -> Iterator[Item]:
+        if not self._renames:
+            self._find_columns(self._parsed(line) for _, line in lines)
+        return self._of_lines(lines)
 
-    def _from_rows(self, rows: Iterator[tuple[int, Any]]) -> Iterator[Lines]:
-        top = take_sample(rows, _SAMPLE_ROWS, lambda row: len(exact_json(row[1])))
+    def _from_rows(self, rows: Iterator[tuple[int, Any]]) -> Iterator[Item]:
+        top = take_sample(rows, _SAMPLE_ROWS, lambda row: len(dump_exactly(row[1])))
         self._find_columns(row for _, row in top)
-        batch, size = [], 0
-        for number, row in chain(top, rows):
-            batch.append((number, self._encode(row)))
-            size += len(batch[-1][1])
-            if size > HEAD_BYTES:
-                yield batch
-                batch, size = [], 0
-        yield batch
+        return self._of_rows((number, self._renamed(row)) for number, row in chain(top, rows))
 
     def _find_columns(self, rows: Iterable[Any]) -> None:
         names = {name: None for row in islice(rows, _SAMPLE_ROWS) if isinstance(row, dict) for name in row}
-        self.renames = self._columns.renames(list(names))
+        self._renames = self._columns.renames(list(names))
 
-    def _encode(self, row: Any) -> bytes:
-        if isinstance(row, dict) and self.renames:
-            row = row | {field: row[column] for column, field in self.renames.items() if column in row}
-        return exact_json(row)
+    def _needs_renaming(self) -> bool:
+        return any(column != field for column, field in self._renames.items())
 
+    def _renamed(self, row: Any) -> Any:
+        if not isinstance(row, dict):
+            return row
+        return row | {field: row[column] for column, field in self._renames.items() if column in row}
 
-def _parsed(line: bytes) -> Any:
-    with suppress(ValueError, RecursionError):
-        return parse_exactly(line)
-    return None
+    def _parsed(self, line: bytes) -> Fields | None:
+        """With no number rounded, since any field may turn out to be the id."""
+        with suppress(ValueError, RecursionError, BadRecordError):
+            return self._decoder.parse_exactly(line)
+        return None

@@ -10,7 +10,8 @@ from typing import Any
 from schemas.errors import TriagemError
 from trainer.files.columns import Columns
 from trainer.files.opening import as_text, bounded_lines, read_whole_file, take_sample
-from worker.records.json_decoder import MAX_RECORD_BYTES, Fields
+from worker.records.codec import MAX_RECORD_BYTES
+from worker.records.fields import Fields
 
 # A row's number in its file, and its fields.
 Rows = Iterator[tuple[int, Fields]]

@@ -52,7 +52,7 @@ class Balancing(Hyperparameters):
 
         _require_neighbours(corpus, "imbalance=smote")
         # A class with one row has nothing to mix it with.
-        if not (wanted := {label: counts.max() for label, own in enumerate(counts[1:]) if 1 < own < counts.max()}):
+        if not (wanted := {label: counts.max() for label, count in enumerate(counts[1:]) if 1 < count < counts.max()}):
             return Rows(inputs, corpus.memberships, None)
         neighbours = min(_SMOTE_NEIGHBOURS, *(counts[label + 1] - 1 for label in wanted))
         sampler = SMOTE(sampling_strategy=wanted, k_neighbors=neighbours, random_state=seed)

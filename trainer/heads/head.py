@@ -1,6 +1,5 @@
 """What every head takes and gives."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,14 +19,12 @@ from worker.models.heads import build_head
 
 @dataclass(frozen=True)
 class FittedModel:
-    """A model that is not yet calibrated. `library` gives the margins of what trained it, which ours must equal."""
+    """A model that is not yet calibrated."""
 
     vocabulary: Vocabulary
     settings: HeadSettings
     arrays: Arrays
-    library: Callable[[Corpus], Any]
     curves: dict[str, list[float]] = field(default_factory=dict)
-    network: Any = None
 
     def read(self, corpus: Corpus) -> tuple[Floats, VocabularyStats]:
         """The margins, by the worker's own code."""
@@ -42,8 +39,7 @@ class FittedModel:
         """With each class's margin scaled and shifted, in the last layer."""
         last = {"weights": self.arrays["weights"] * scales, "bias": self.arrays["bias"] * scales + shifts}
         arrays = Arrays(self.arrays | {name: array.astype(np.float32) for name, array in last.items()})
-        library = self.library
-        return replace(self, arrays=arrays, library=lambda corpus: library(corpus) * scales + shifts)
+        return replace(self, arrays=arrays)
 
 
 def joined(stats: Any) -> VocabularyStats:

@@ -1,7 +1,6 @@
 """scikit-learn's linear models, one class against the rest. With their features' vectors they fold into one table."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +24,6 @@ from worker.models.arrays import Arrays
 class _Solved(NamedTuple):
     weights: NDArray[np.floating]
     bias: Any
-    margins: Callable[[Any], Any]
 
 
 class _Linear(Head):
@@ -33,10 +31,10 @@ class _Linear(Head):
         corpus = vectors.vocabulary.corpus
         rows = balancing.balanced(vectors.matrix(corpus), corpus, seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            weights, bias, margins = self._solve(rows, corpus.multi_label, seed)
+            weights, bias = self._solve(rows, corpus.multi_label, seed)
         table = weights if vectors.projection is None else vectors.projection @ weights
         arrays = Arrays(weights=np.ascontiguousarray(table, np.float32), bias=np.array(bias, np.float32))
-        return FittedModel(vectors.vocabulary, HeadSettings(), arrays, lambda other: margins(vectors.matrix(other)))
+        return FittedModel(vectors.vocabulary, HeadSettings(), arrays)
 
     def _solve(self, rows: Rows, multi_label: bool, seed: int) -> _Solved:
         members = rows.memberships.tocsc()
@@ -44,17 +42,15 @@ class _Linear(Head):
         labels = [1] if binary else range(members.shape[1])
         rows = rows._replace(inputs=_in_doubles(rows.inputs))
         solved = [self._one_class(rows, members[:, label].toarray().ravel(), seed) for label in labels]
-        signs = [(-1, solved[0]), (1, solved[0])] if binary else [(1, own) for own in solved]
+        signs = [(-1, solved[0]), (1, solved[0])] if binary else [(1, solution) for solution in solved]
         return _Solved(
-            np.stack([sign * own.weights.astype(np.float32) for sign, own in signs], axis=1),
-            [sign * own.bias for sign, own in signs],
-            lambda inputs: np.stack([sign * own.margins(inputs) for sign, own in signs], axis=1),
+            np.stack([sign * solution.weights.astype(np.float32) for sign, solution in signs], axis=1),
+            [sign * solution.bias for sign, solution in signs],
         )
 
     def _one_class(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         if is_member.all() or not is_member.any():  # A fold can lack a tiny class.
-            bias = 1 if is_member.any() else -1
-            return _Solved(np.zeros(rows.inputs.shape[1]), bias, lambda inputs: np.full(inputs.shape[0], bias))
+            return _Solved(np.zeros(rows.inputs.shape[1]), 1 if is_member.any() else -1)
         return self._separate(rows, is_member, seed)
 
     def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
@@ -78,7 +74,7 @@ class _Discriminative(_Linear):
     def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         if not self.nb_weighting:
             estimator = self._estimator(seed).fit(rows.inputs, is_member, rows.weights)
-            return _Solved(estimator.coef_[0], estimator.intercept_[0], estimator.decision_function)
+            return _Solved(estimator.coef_[0], estimator.intercept_[0])
         if not issparse(rows.inputs):
             raise TriagemError("nb_weighting needs terms as features, not word vectors")
         size = rows.inputs.shape[1]
@@ -88,15 +84,11 @@ class _Discriminative(_Linear):
         np.add.at(outside, rows.inputs.indices[~of_member], 1.0)
         seen = inside + outside > 2
         scales = np.sqrt(np.abs(np.log(inside / inside[seen].sum() / (outside / outside[seen].sum()))))
-
-        def scaled(inputs: csr_matrix) -> csr_matrix:
-            values = scales[inputs.indices]
-            values *= inputs.data
-            return csr_matrix((values, inputs.indices, inputs.indptr), inputs.shape)
-
-        estimator = self._estimator(seed).fit(scaled(rows.inputs), is_member, rows.weights)
-        weights, bias = estimator.coef_[0] * scales, estimator.intercept_[0]
-        return _Solved(weights, bias, lambda inputs: estimator.decision_function(scaled(inputs)))
+        values = scales[rows.inputs.indices]
+        values *= rows.inputs.data
+        scaled = csr_matrix((values, rows.inputs.indices, rows.inputs.indptr), rows.inputs.shape)
+        estimator = self._estimator(seed).fit(scaled, is_member, rows.weights)
+        return _Solved(estimator.coef_[0] * scales, estimator.intercept_[0])
 
 
 class Svm(_Discriminative):
@@ -121,7 +113,7 @@ class NaiveBayes(_Linear):
             rows.memberships.shape[1],
         )
         if multi_label:
-            weights, bias, margins = super()._solve(rows._replace(inputs=inputs), multi_label, seed)
+            weights, bias = super()._solve(rows._replace(inputs=inputs), multi_label, seed)
         else:
             estimator = (ComplementNB if self.complement else MultinomialNB)(alpha=self.alpha)
             # A class that a fold lacks gets a tiny prior in place of the logarithm of zero.
@@ -129,15 +121,15 @@ class NaiveBayes(_Linear):
             estimator.partial_fit(_in_doubles(inputs), rows.memberships.indices, np.arange(classes), rows.weights)
             # What all classes share changes no probability, and would swamp float32.
             weights = (estimator.feature_log_prob_ - estimator.feature_log_prob_.mean(axis=0)).T
-            bias, margins = estimator.class_log_prior_ * (not self.complement), estimator.predict_joint_log_proba
+            bias = estimator.class_log_prior_ * (not self.complement)
         table = np.zeros((rows.inputs.shape[1], classes), np.float32)
         table[seen] = weights
-        return _Solved(table, bias, lambda others: margins(others[:, seen]))
+        return _Solved(table, bias)
 
     def _separate(self, rows: Rows, is_member: Flags, seed: int) -> _Solved:
         estimator = MultinomialNB(alpha=self.alpha).fit(rows.inputs, is_member, rows.weights)
         weights, bias = np.diff(estimator.feature_log_prob_, axis=0)[0], np.diff(estimator.class_log_prior_)[0]
-        return _Solved(weights, bias, lambda inputs: np.diff(estimator.predict_joint_log_proba(inputs))[:, 0])
+        return _Solved(weights, bias)
 
 
 def _or_ones(rows: Rows) -> NDArray[np.float64]:

@@ -98,9 +98,7 @@ class Network(Head):
             vectors.vocabulary,
             body.settings.model_copy(update={"pools": [*body.settings.pools, *[1] * len(dense)]}),
             Arrays({name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}),
-            lambda other: network.predict(body.inputs(other), batch_size=256, verbose=0),
             curves,
-            network,
         )
 
     def _train(

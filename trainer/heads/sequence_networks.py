@@ -49,11 +49,11 @@ class _Sequential(Network):
         def batches() -> Iterator[Any]:
             while True:
                 parts = np.array_split(np.argsort(lengths * random.uniform(1, 1.5, len(words))), steps)
-                for own in map(parts.__getitem__, random.permutation(steps)):
-                    yield words[own, : lengths[own].max()], targets[own], weights[own]
+                for batch in map(parts.__getitem__, random.permutation(steps)):
+                    yield words[batch, : lengths[batch].max()], targets[batch], weights[batch]
 
         shapes = {(None, None): "int32", (None, targets.shape[1]): "float32", (None,): "float32"}
-        signature = tuple(tensorflow.TensorSpec(*own) for own in shapes.items())
+        signature = tuple(tensorflow.TensorSpec(*shape) for shape in shapes.items())
         stream = tensorflow.data.Dataset.from_generator(batches, output_signature=signature)
         return {"x": stream, "steps_per_epoch": steps, "shuffle": False}
 
@@ -62,7 +62,7 @@ class _Sequential(Network):
         table = np.pad(vectors.projection, [(1, 0), (0, 0)])
         table *= _SPREAD / (table[table.any(axis=1)].std() or 1)
         tuned = {"frozen": [False], "two-channel": [False, True]}.get(self.embeddings or "", [True])
-        channels = [keras.layers.Embedding(*table.shape, weights=[table], trainable=own) for own in tuned]
+        channels = [keras.layers.Embedding(*table.shape, weights=[table], trainable=trainable) for trainable in tuned]
         source = keras.Input((None,), dtype="int32")
         embedded = keras.ops.concatenate([channel(source) for channel in channels], axis=2)
         embedded *= keras.ops.expand_dims(keras.ops.cast(source > 0, "float32"), 2)

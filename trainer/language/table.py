@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -83,8 +82,8 @@ def build_language_table(languages: Sequence[str]) -> dict[str, NDArray[Any]]:
     }
 
 
-def detector_or_new(root: Path | None) -> LanguageDetector:
+def detector_or_new(volume: Volume | None) -> LanguageDetector:
     """The volume's detector if there is one, or else a new one that is not stored."""
-    if root and (pointer := Volume(root).pointer_if_any(DETECTOR_TASK)):
-        return load_detector(Volume(root).bundles(DETECTOR_TASK, pointer.live)[DETECTOR_LANGUAGE])
+    if volume and (live := volume.live_bundles(DETECTOR_TASK)):
+        return load_detector(live[DETECTOR_LANGUAGE])
     return LanguageDetector(known_languages(), **build_language_table(known_languages()))

@@ -59,7 +59,10 @@ class CompressionDistance(_Method):
         sizes = np.array([len(zlib.compress(text)) for text in known])
 
         def votes(text: bytes) -> Any:
-            size, joint = len(zlib.compress(text)), np.array([len(zlib.compress(own + b" " + text)) for own in known])
+            size, joint = (
+                len(zlib.compress(text)),
+                np.array([len(zlib.compress(other + b" " + text)) for other in known]),
+            )
             distances = (joint - np.minimum(sizes, size)) / np.maximum(sizes, size)
             nearest = np.argsort(distances, kind="stable")[: self.neighbours]
             return 1 / np.maximum(distances[nearest], 1e-6) @ truth[nearest]
@@ -98,9 +101,16 @@ class SubsequenceSvm(_Method):
                 np.zeros((len(texts), len(others)), np.float32),
                 np.empty((self.length, width + 1, len(others)), np.float32),
             )
-            for text, own in zip(texts, shared, strict=True):
+            for text, shared_row in zip(texts, shared, strict=True):
                 before[0], before[1:] = 1, 0
-                _share(np.frombuffer(text, np.uint8), columns, np.float32(self.decay), before, np.empty_like(own), own)
+                _share(
+                    np.frombuffer(text, np.uint8),
+                    columns,
+                    np.float32(self.decay),
+                    before,
+                    np.empty_like(shared_row),
+                    shared_row,
+                )
             return shared.astype(np.float64)
 
         sizes = [np.sqrt([against([text], [text]).item() or 1 for text in texts]) for texts in (firsts, seconds)]
@@ -133,8 +143,8 @@ def _share(text: Bytes, columns: Bytes, decay: np.float32, before: Floats, along
                     for other in range(len(along)):
                         shared[other] += shorter[other] * np.float32(letters[other] == letter)
                     continue
-                own = before[size, end + 1]
+                longer = before[size, end + 1]
                 for other in range(len(along)):
                     match = shorter[other] * np.float32(letters[other] == letter)
                     along[other] = max(decay * along[other] + match, _NEGLIGIBLE)
-                    own[other] = decay * own[other] + along[other]
+                    longer[other] = decay * longer[other] + along[other]

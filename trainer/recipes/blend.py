@@ -56,14 +56,7 @@ class Blend:
     def fit(self, corpus: Corpus, seed: int) -> FittedModel:
         vocabulary = shared_vocabulary(corpus, self.text, list(self.members))
         weights, bias = np.tile(self.lift.astype(np.float32), (len(vocabulary), 1)), self.shift.astype(np.float32)
-        libraries: list[tuple[Any, Any]] = [(self.lift, lambda other: vocabulary.matrix(other).sum(axis=1).A)]
         for fitted, share in zip(fit_members(vocabulary, list(self.members), seed), self.members.values(), strict=True):
             weights += np.float32(share) * fitted.arrays["weights"]
             bias += np.float32(share) * fitted.arrays["bias"]
-            libraries.append((share, fitted.library))
-        return FittedModel(
-            vocabulary,
-            HeadSettings(),
-            Arrays(weights=weights, bias=bias),
-            lambda other: sum(share * library(other) for share, library in libraries) + self.shift,
-        )
+        return FittedModel(vocabulary, HeadSettings(), Arrays(weights=weights, bias=bias))

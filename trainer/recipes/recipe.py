@@ -40,9 +40,9 @@ class Composed:
         """With those of the values that it has a name for."""
         changed: dict[str, Any] = {}
         for role, part in self._parts().items():
-            own = {name: value for name, value in values.items() if name in type(part).model_fields}
+            given = {name: value for name, value in values.items() if name in type(part).model_fields}
             try:
-                changed[role] = type(part).model_validate(part.model_dump(exclude_unset=True) | own)
+                changed[role] = type(part).model_validate(part.model_dump(exclude_unset=True) | given)
             except ValidationError as error:
                 name, problem = first_problem(error)
                 raise TriagemError(f"{name}={values.get(name)}: {problem}") from None

@@ -1,25 +1,25 @@
 """Keeps a model from going live if it is no better than guessing, or clearly worse than the live one."""
 
-from pathlib import Path
-
 import numpy as np
 import safetensors.numpy
+from scipy.sparse import csr_matrix
 
 from schemas.manifest import ModelManifest
-from trainer.data.corpus import Corpus, memberships_of
+from trainer.data.corpus import Corpus
 from trainer.data.splits import validation_splits
 from trainer.files.columns import spelling_key
 from trainer.progress import some
 from trainer.release.chance import Skill
 from trainer.selection.export import SEEN_FILE
-from trainer.selection.final_fit import FinalModel, Judged
-from trainer.selection.scores import best_guesses, guess_matrix, right_rows
+from trainer.selection.final_fit import FinalModel, ScoredRows
+from trainer.selection.scores import answered_classes, best_guesses, right_rows
 from trainer.selection.validation import validate
-from worker.bundles.loading import load_model, read_checked
-from worker.bundles.volume import MANIFEST_FILE, BundleError, read_stored
+from worker.bundles.loading import load_model
+from worker.bundles.store import BundleError
+from worker.bundles.volume import Bundle
 from worker.jit.types import Flags
-from worker.text.headers import without_headers
-from worker.text.tokens import tokenize
+from worker.models.classifier import Classifier
+from worker.models.language import LanguageDetector
 
 _ENOUGH_UNSEEN = 100
 # Clearly worse is by this much, and by more than chance would give.
@@ -27,13 +27,12 @@ _CLEAR_GAP, _STANDARD_ERRORS = 0.03, 2
 # Other rows may well be harder than the live model's, but not by this much.
 _COLLAPSE = 0.2
 _SHRUNK, _REMNANT = 0.5, 0.1
-_ROWS_AT_ONCE = 2000
 
 
 def no_better_than_guessing(candidate: FinalModel) -> str | None:
     if not _skill(candidate).is_ruled_out:
         return None
-    scores = candidate.validation.scores
+    scores = candidate.held_out.scores
     return f"it is no better than guessing: it gets {scores.accuracy:.1%} of {scores.documents:,} held-out rows right"
 
 
@@ -45,12 +44,14 @@ def not_validated(candidate: FinalModel) -> str | None:
 
 
 def _skill(candidate: FinalModel) -> Skill:
-    return Skill.of(candidate.validation.corpus.memberships, candidate.validation.guesses)
+    return Skill.of(candidate.held_out.corpus.memberships, candidate.held_out.guesses)
 
 
-def objection(candidate: FinalModel, holdout: Judged | None, live_folder: Path) -> str | None:
+def worse_than_live(
+    candidate: FinalModel, holdout: ScoredRows | None, live: Bundle, detector: LanguageDetector
+) -> str | None:
     try:
-        return _Comparison(live_folder).objection(candidate, holdout)
+        return _Comparison(live, detector).refusal(candidate, holdout)
     except BundleError as error:
         return f"it cannot be compared with the live model: {error}"
 
@@ -58,12 +59,12 @@ def objection(candidate: FinalModel, holdout: Judged | None, live_folder: Path) 
 class _Comparison:
     """No one test will do. Corrections are rows that the live model gets wrong, so on those anything looks better."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._live = read_stored(folder / MANIFEST_FILE, ModelManifest)
-        self._seen = safetensors.numpy.load(read_checked(folder, self._live, SEEN_FILE))["documents"]
+    def __init__(self, bundle: Bundle, detector: LanguageDetector) -> None:
+        self._bundle, self._detector = bundle, detector
+        self._live = bundle.manifest(ModelManifest)
+        self._seen = safetensors.numpy.load(bundle.read(SEEN_FILE, self._live))["documents"]
 
-    def objection(self, candidate: FinalModel, holdout: Judged | None) -> str | None:
+    def refusal(self, candidate: FinalModel, holdout: ScoredRows | None) -> str | None:
         kept = set(map(spelling_key, candidate.corpus.labels))
         if dropped := [label for label in self._live.labels if spelling_key(label) not in kept]:
             return f"it lacks labels that the live model has: {some(dropped)}"
@@ -81,7 +82,7 @@ class _Comparison:
         if rows < _REMNANT * live_rows:
             advice = f"add the old rows, or pass a --holdout of {_ENOUGH_UNSEEN} new ones"
             return f"it has {rows:,} examples to the live model's {live_rows:,}; {advice}"
-        validation, seen = candidate.validation, self._has_seen(candidate.validation.corpus)
+        validation, seen = candidate.held_out, self._has_seen(candidate.held_out.corpus)
         files = np.searchsorted(candidate.corpus.source.examples.file_ends, validation.corpus.documents, side="right")
         groups = {"rows": ~seen}
         if len(numbers := np.unique(files[~seen])) > 1:
@@ -104,28 +105,28 @@ class _Comparison:
     def _worse_on_its_rows(self, candidate: FinalModel, seen: Flags) -> str | None:
         """The live model's score was measured on these very rows."""
         what = "on the live model's own rows it validates at"
-        reason = self._below_validation(candidate.validation, seen, what)
+        reason = self._below_validation(candidate.held_out, seen, what)
         old_rows = np.flatnonzero(self._has_seen(candidate.corpus))
         if not reason or len(old_rows) == len(candidate.corpus):
             return reason
         # Corrections were picked for contradicting these rows, and lower the score on them though not on new ones.
         # So the same recipe is validated on the old rows alone, with the labels that they have now.
-        corpus, recipe = candidate.corpus.take(old_rows), candidate.trial.recipe
+        corpus, recipe = candidate.corpus.take(old_rows), candidate.validation.recipe
         splits = validation_splits(corpus, self._live.seed)[: None if candidate.fitted.settings.kind == "linear" else 1]
-        trial = validate(recipe, corpus, splits, self._live.seed, lambda: None)
-        alone = Judged.of(trial.held_out, trial.margins, trial.stats, candidate.decision)
-        return self._below_validation(alone, np.ones(len(trial.held_out), bool), what)
+        revalidated = validate(recipe, corpus, splits, self._live.seed, lambda: None)
+        alone = ScoredRows.of(revalidated.held_out, revalidated.margins, revalidated.stats, candidate.decision)
+        return self._below_validation(alone, np.ones(len(revalidated.held_out), bool), what)
 
     def _has_seen(self, corpus: Corpus) -> Flags:
         return np.isin(corpus.fingerprints, self._seen)
 
-    def _worse_on(self, judged: Judged, chosen: Flags, what: str) -> str | None:
+    def _worse_on(self, scored: ScoredRows, chosen: Flags, what: str) -> str | None:
         """Both models answer the same rows."""
         if not (rows := np.flatnonzero(chosen)).size:
             return None
-        corpus = judged.corpus.take(rows)
-        ours = right_rows(corpus.memberships, judged.guesses[rows], corpus.multi_label)
-        theirs = _live_is_right(corpus, self._folder)
+        corpus = scored.corpus.take(rows)
+        ours = right_rows(corpus.memberships, scored.guesses[rows], corpus.multi_label)
+        theirs = right_rows(corpus.memberships, self._live_guesses(corpus), corpus.multi_label)
         gaps = theirs.astype(int) - ours
         # Rows with wrong labels favour neither model, and so hide part of any gap.
         clear = _CLEAR_GAP * min(theirs.mean() / (self._live.validation.accuracy or 1), 1)
@@ -133,31 +134,27 @@ class _Comparison:
             return f"on {len(rows):,} {what} it gets {ours.mean():.1%} right, and the live model {theirs.mean():.1%}"
         return None
 
-    def _below_validation(self, judged: Judged, chosen: Flags, what: str, gap: float = 0) -> str | None:
+    def _live_guesses(self, corpus: Corpus) -> csr_matrix:
+        task, language, _ = self._bundle.key
+        classifier = Classifier(self._detector, {task: {language: load_model(self._bundle)}})
+        answers = classifier.classify(corpus.texts, [language] * len(corpus)).answers[task]
+        return answered_classes(answers, corpus.labels, self._live.decision.multi_label)
+
+    def _below_validation(self, scored: ScoredRows, chosen: Flags, what: str, gap: float = 0) -> str | None:
         """Against the live model's own validation, and on its classes only: further ones make any task harder."""
-        known, multi_label = set(map(spelling_key, self._live.labels)), judged.corpus.multi_label
-        columns = [at for at, label in enumerate(judged.corpus.labels) if spelling_key(label) in known]
-        truth = judged.corpus.memberships[:, columns]
+        known, multi_label = set(map(spelling_key, self._live.labels)), scored.corpus.multi_label
+        columns = [at for at, label in enumerate(scored.corpus.labels) if spelling_key(label) in known]
+        truth = scored.corpus.memberships[:, columns]
         if not (rows := np.flatnonzero(chosen & (multi_label | (truth.getnnz(axis=1) > 0)))).size:
             return None
-        guesses = judged.guesses[:, columns] if multi_label else best_guesses(judged.probabilities[:, columns], False)
+        guesses = (
+            scored.guesses[:, columns]
+            if multi_label
+            else best_guesses(scored.predictions.probabilities[:, columns], False)
+        )
         ours, theirs = right_rows(truth[rows], guesses[rows], multi_label).mean(), self._live.validation
         pooled = np.average([ours, theirs.accuracy], weights=[len(rows), theirs.documents])
         error = np.sqrt(pooled * (1 - pooled) * (1 / len(rows) + 1 / theirs.documents))
         if theirs.accuracy - ours > max(gap, _CLEAR_GAP, _STANDARD_ERRORS * error):
             return f"{what} {ours:.1%}, and the live model validated at {theirs.accuracy:.1%}"
         return None
-
-
-def _live_is_right(corpus: Corpus, folder: Path) -> Flags:
-    model, spellings = load_model(folder), {spelling_key(label): label for label in corpus.labels}
-    as_ours = memberships_of([(spellings[spelling_key(label)],) for label in model.labels], corpus.labels)
-    multi_label, right = model.decider.settings.multi_label, []
-    for rows in np.array_split(np.arange(len(corpus)), len(corpus) // _ROWS_AT_ONCE + 1):
-        piece = corpus.take(rows)
-        texts = without_headers(piece.texts, model.ignored_headers)
-        probabilities, bags = model.predict(tokenize(texts), np.arange(len(rows)))
-        decided = model.decider.decide(probabilities, bags.stats)
-        guesses = guess_matrix(decided.guesses, decided.best, len(model.labels), multi_label) @ as_ours
-        right.append(right_rows(piece.memberships, guesses, corpus.multi_label))
-    return np.concatenate(right)

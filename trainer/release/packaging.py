@@ -1,21 +1,21 @@
 """Turns a trained model, or the language table, into a stored bundle."""
 
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
 
 from schemas.manifest import DetectorManifest, ModelManifest
 from trainer.evaluation.report import report_page
-from trainer.language.table import build_language_table, known_languages
-from trainer.release.publishing import checksums, locked, new_version, promote, store
+from trainer.language.table import build_language_table, detector_or_new, known_languages
+from trainer.release.rollout import install_detector
 from trainer.selection.export import model_files
 from trainer.selection.final_fit import FinalModel
-from worker.bundles.loading import load_detector, load_model
 from worker.bundles.self_checks import run_self_check
-from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, WEIGHTS_FILE, Volume
+from worker.bundles.store import BundleKey
+from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, WEIGHTS_FILE, Bundle, Volume, checksum
 from worker.models.language import LanguageDetector
 from worker.models.model import Model, build_model
 
@@ -35,14 +35,23 @@ _CREDIT = (
 )
 
 
+def new_version() -> str:
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%dT%H%M%S}{now.microsecond // 1000:03}Z-{secrets.token_hex(3)}"
+
+
+def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: checksum(content) for name, content in files.items()}
+
+
 def _described(subject: Model | LanguageDetector, version: str, files: dict[str, bytes]) -> dict[str, Any]:
-    probes = [
+    checks = [
         run_self_check(subject, text) for text in _SELF_CHECK_TEXTS + [_SYMBOLS_TEXT] * isinstance(subject, Model)
     ]
-    return {"version": version, "created": datetime.now(UTC), "checksums": checksums(files), "probes": probes}
+    return {"version": version, "created": datetime.now(UTC), "checksums": _checksums(files), "probes": checks}
 
 
-def store_model(volume: Volume, final: FinalModel, facts: Mapping[str, Any]) -> tuple[ModelManifest, Path]:
+def store_model(volume: Volume, final: FinalModel, facts: Mapping[str, Any]) -> tuple[ModelManifest, Bundle]:
     """`facts` are the manifest's fields that the model itself does not tell, such as its task."""
     model = build_model(final.settings, final.arrays, new_version())
     files = model_files(final.arrays, final.names, final.corpus)
@@ -50,31 +59,27 @@ def store_model(volume: Volume, final: FinalModel, facts: Mapping[str, Any]) -> 
         **_described(model, model.version, files),
         **dict(final.settings),
         **facts,
-        recipe=final.trial.recipe.name,
-        parameters=final.trial.recipe.parameters(),
+        recipe=final.validation.recipe.name,
+        parameters=final.validation.recipe.parameters(),
         label_counts=final.corpus.label_counts.tolist(),
-        validation=final.validation.scores,
+        validation=final.held_out.scores,
     )
     files[REPORT_FILE] = report_page(manifest, final).encode()
-    manifest = manifest.model_copy(update={"checksums": checksums(files)}).sealed()
-    folder = volume.bundle(manifest.task, manifest.language, manifest.version)
-    store(folder, manifest, files)
-    load_model(folder)  # What a worker could not open must never be pointed at.
-    return manifest, folder
+    manifest = manifest.model_copy(update={"checksums": _checksums(files)}).sealed()
+    return manifest, volume.add(BundleKey(manifest.task, manifest.language, manifest.version), manifest, files)
 
 
-def publish_detector(volume: Volume, languages: list[str]) -> None:
+def _store_detector(volume: Volume) -> str:
+    languages = known_languages()
     table, version = build_language_table(languages), new_version()
     files = {WEIGHTS_FILE: safetensors.numpy.save(table)}
     described = _described(LanguageDetector(languages, **table), version, files)
     manifest = DetectorManifest(**described, languages=languages, credit=_CREDIT)
-    store(volume.bundle(DETECTOR_TASK, DETECTOR_LANGUAGE, version), manifest, files)
-    promote(volume, DETECTOR_TASK, {DETECTOR_LANGUAGE: version})
+    volume.add(BundleKey(DETECTOR_TASK, DETECTOR_LANGUAGE, version), manifest, files)
+    return version
 
 
 def ensure_detector(volume: Volume) -> LanguageDetector:
-    """The volume's detector, built if it has none. It is never replaced here, since that would reroute every task."""
-    with locked(volume.root / DETECTOR_TASK):
-        if not volume.pointer_file(DETECTOR_TASK).exists():
-            publish_detector(volume, known_languages())
-    return load_detector(volume.live_bundles(DETECTOR_TASK)[DETECTOR_LANGUAGE])
+    """The volume's detector, which is built and stored first if it has none."""
+    install_detector(volume, lambda: _store_detector(volume))
+    return detector_or_new(volume)

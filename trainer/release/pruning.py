@@ -1,46 +1,30 @@
 """Removes bundles that nothing needs any more."""
 
-import shutil
-import time
-from pathlib import Path
-
-from trainer.release.inventory import IN_USE, Role, bundles_of, is_version
-from trainer.release.publishing import UNFINISHED, hidden_name, locked
-from worker.bundles.volume import Volume
+from trainer.release.inventory import IN_USE, Role, bundles_of
+from worker.bundles.store import BundleKey
+from worker.bundles.volume import Bundle, Volume
 
 # A trainer stores each language as it goes, and makes them live at the end.
 _GRACE_SECONDS = 24 * 3600
 
 
-def prune(volume: Volume, task: str, keep: int, dry_run: bool = False) -> list[Path]:
-    """Returns the folders that go."""
-    with locked(volume.pointer_file(task)):
-        doomed = _unused(volume, task, keep) + _abandoned(volume, task)
-        for folder in [] if dry_run else doomed:
-            # Out of sight first, so that being killed leaves no half of a bundle under its name.
-            shutil.rmtree(folder if folder.name.endswith(UNFINISHED) else folder.rename(hidden_name(folder)))
-    return doomed
+def prune(volume: Volume, task: str, keep: int, dry_run: bool = False) -> list[Bundle]:
+    """Returns the bundles that go, with what killed writers have left."""
+    store = volume.store
+    with store.lock(task):
+        abandoned = [key for key in store.unfinished(task) if store.age_seconds(key) > _GRACE_SECONDS]
+        doomed = _unused(volume, task, keep) + abandoned
+        for key in [] if dry_run else doomed:
+            store.remove(key)
+    return [Bundle(store, key) for key in doomed]
 
 
-def _unused(volume: Volume, task: str, keep: int) -> list[Path]:
+def _unused(volume: Volume, task: str, keep: int) -> list[BundleKey]:
     stored = bundles_of(volume, task)
     return [
-        bundle.folder
+        bundle.key
         for position, bundle in enumerate(stored)
         if bundle.role not in IN_USE
-        and sum(newer.language == bundle.language for newer in stored[position + 1 :]) >= keep
-        and (bundle.role == Role.RETIRED or _is_old(bundle.folder))
+        and sum(newer.key.language == bundle.key.language for newer in stored[position + 1 :]) >= keep
+        and (bundle.role == Role.RETIRED or volume.store.age_seconds(bundle.key) > _GRACE_SECONDS)
     ]
-
-
-def _abandoned(volume: Volume, task: str) -> list[Path]:
-    hidden = (volume.root / task).glob(f"*/.*{UNFINISHED}")
-    return sorted(folder for folder in hidden if is_version(folder.name.split(".")[1]) and _is_old(folder))
-
-
-def _is_old(folder: Path) -> bool:
-    """By when it came to this volume: a copy is younger than its version says."""
-    try:
-        return time.time() - folder.stat().st_mtime > _GRACE_SECONDS
-    except FileNotFoundError:  # Its writer has just renamed it.
-        return False

@@ -21,7 +21,7 @@ from worker.bundles.live import LiveBundles
 from worker.jit.types import Positions
 from worker.models.answers import UNCERTAIN
 from worker.models.decision import NO_GUESS
-from worker.records.json_decoder import DocumentReader
+from worker.records.json_decoder import JsonDecoder
 from worker.records.record import Record
 from worker.text.headers import without_headers
 from worker.text.tokens import tokenize
@@ -61,11 +61,11 @@ def discover(batches: Iterable[Sequence[Record]], settings: DiscoverySettings, p
     seen: dict[str, int] = {}
     for document in _unclaimed(batches, settings, progress):
         # Past the limit, an even sample is kept.
-        own, seen[document.language] = found.setdefault(document.language, []), seen.get(document.language, 0) + 1
-        if len(own) < _MOST_DOCUMENTS:
-            own.append(document)
+        kept, seen[document.language] = found.setdefault(document.language, []), seen.get(document.language, 0) + 1
+        if len(kept) < _MOST_DOCUMENTS:
+            kept.append(document)
         elif (place := random.integers(seen[document.language])) < _MOST_DOCUMENTS:
-            own[place] = document
+            kept[place] = document
     clusters = []
     for language, documents in found.items():
         progress.begin(f"Grouping {len(documents):,} of {seen[language]:,} unclaimed documents in {language}")
@@ -76,14 +76,13 @@ def discover(batches: Iterable[Sequence[Record]], settings: DiscoverySettings, p
 def _unclaimed(
     batches: Iterable[Sequence[Record]], settings: DiscoverySettings, progress: Progress
 ) -> Iterator[Unclaimed]:
-    classifier, reader = LiveBundles(settings.bundles, [settings.task]).classifier, DocumentReader(settings)
+    classifier, decoder = LiveBundles(settings.bundles, [settings.task]).classifier, JsonDecoder(settings)
     count, refused, first = 0, 0, ""
     for records in batches:
-        ids, texts, fields, others = reader.read(records, keep_fields=True)
-        stated = [settings.language or reader.language(own) for own in fields]
-        for position, problem in others.items():
-            if problem:
-                refused, first = refused + 1, first or f"at {records[position].offset}: {problem}"
+        ids, texts, languages, _, errors, _ = decoder.decode(records)
+        for position, error in errors.items():
+            refused, first = refused + 1, first or f"at {records[position].offset}: {error}"
+        stated = [settings.language] * len(texts) if settings.language else languages
         classification, count = classifier.classify(texts, stated), count + len(texts)
         answers = classification.answers[settings.task]
         weak = (answers.best != NO_GUESS) & (answers.scores[:, 0] < _CLAIM)
@@ -126,9 +125,9 @@ def _clusters(language: str, documents: list[Unclaimed], wanted: int | None) -> 
     likeness = (places * normalize(means.cluster_centers_)[means.labels_]).sum(axis=1)
     numbers = np.where(likeness >= _LEAST_LIKENESS, means.labels_, -1)
     for number in np.unique(numbers):
-        own: Positions = np.flatnonzero(numbers == number)
-        own = own[np.argsort(-likeness[own], kind="stable")]
-        pulls = np.asarray(matrix[own].mean(axis=0)).ravel() - everywhere * (count > 1)
+        members: Positions = np.flatnonzero(numbers == number)
+        members = members[np.argsort(-likeness[members], kind="stable")]
+        pulls = np.asarray(matrix[members].mean(axis=0)).ravel() - everywhere * (count > 1)
         words = [vocabulary.spellings[term] for term in np.argsort(-pulls)[:_NAME_WORDS] if pulls[term] > 0]
-        clusters.append(Cluster(language, words if number >= 0 else [], [documents[row] for row in rows[own]]))
+        clusters.append(Cluster(language, words if number >= 0 else [], [documents[row] for row in rows[members]]))
     return clusters

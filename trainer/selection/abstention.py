@@ -13,8 +13,7 @@ from trainer.data.corpus import SHORT_SHARE
 from trainer.files.columns import spelling_key
 from trainer.selection.validation import Validation
 from worker.jit.types import Flags, Floats
-from worker.models.bag import VocabularyStats
-from worker.models.decision import Decider, Decisions, are_labels
+from worker.models.decision import Decider, Predictions, are_labels
 
 # The share of documents like the training ones that may be taken for unlike them.
 _UNFAMILIAR_SHARE = 0.025
@@ -58,9 +57,9 @@ def _thresholds(validation: Validation, decider: Decider, settings: TrainingSett
     threshold = _LEAF_SCORE if settings.hierarchy else 0.0
     if target:
         leaves = Decider(validation.held_out.labels, decider.settings.model_copy(update={"separator": None}))
-        decided = leaves.decide(probabilities, validation.stats)
-        right = truth[np.arange(len(truth)), decided.best]
-        threshold = _for_precision(decided.scores[decided.ok, 0], right[decided.ok], target)
+        predictions = leaves.decide(probabilities, validation.stats)
+        right = truth[np.arange(len(truth)), predictions.best]
+        threshold = _for_precision(predictions.scores[predictions.ok, 0], right[predictions.ok], target)
     return np.full(truth.shape[1], threshold)
 
 
@@ -70,9 +69,9 @@ def _best_for_f1(probabilities: Floats, truth: Flags) -> NDArray[np.float64]:
     shared = _THRESHOLDS[(right.sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)).argmax()]
     scores = right / np.maximum(sizes, 1)
     # The middle of those that tie, which leaves the widest berth.
-    own = _THRESHOLDS @ (scores == scores.max(axis=0)) / (scores == scores.max(axis=0)).sum(axis=0)
+    best_each = _THRESHOLDS @ (scores == scores.max(axis=0)) / (scores == scores.max(axis=0)).sum(axis=0)
     trust = truth.sum(axis=0) / (truth.sum(axis=0) + _PRIOR_EXAMPLES)
-    thresholds: NDArray[np.float64] = trust * own + (1 - trust) * shared
+    thresholds: NDArray[np.float64] = trust * best_each + (1 - trust) * shared
     return thresholds
 
 
@@ -88,12 +87,13 @@ def _for_precision(scores: Floats, right: Flags, target: float) -> float:
     return float(scores[order[reached[-1]]])
 
 
-def drift_baseline(decided: Decisions, stats: VocabularyStats, names: Sequence[str]) -> DriftBaseline:
-    labelled: Any = decided.guesses[are_labels(decided.guesses, decided.given)]
+def drift_baseline(predictions: Predictions, names: Sequence[str]) -> DriftBaseline:
+    stats = predictions.stats
+    labelled: Any = predictions.guesses[are_labels(predictions.guesses, predictions.given)]
     shares = np.bincount(labelled, minlength=len(names)) / max(len(labelled), 1)
     return DriftBaseline(
         unknown_word_rate=stats.unknown_words.sum() / max(stats.words.sum(), 1),
-        confidence=decided.scores[:, 0].mean(),
-        uncertain_share=1 - decided.ok.mean(),
+        confidence=predictions.scores[:, 0].mean(),
+        uncertain_share=1 - predictions.ok.mean(),
         label_shares={name: shares[np.equal(names, name)].sum() for name in names},
     )

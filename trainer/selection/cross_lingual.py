@@ -32,5 +32,5 @@ def cross_lingual_model(corpus: Corpus, language: str, teacher: str, settings: T
     final = FinalModel.of(corpus, validation, decision, settings.seed)
     if decision.thresholds:
         return final
-    least = float(np.quantile(final.validation.probabilities.max(axis=1), _DOUBTED_SHARE))
+    least = float(np.quantile(final.held_out.predictions.probabilities.max(axis=1), _DOUBTED_SHARE))
     return replace(final, decision=decision.model_copy(update={"thresholds": [least] * len(corpus.labels)}))

@@ -15,27 +15,27 @@ from trainer.selection.validation import Validation
 from worker.jit.types import Floats
 from worker.models.arrays import Arrays
 from worker.models.bag import VocabularyStats
-from worker.models.decision import Decider, Decisions
+from worker.models.decision import Decider, Predictions
 from worker.models.linear import to_bfloat16
 
 
 @dataclass(frozen=True)
-class Judged:
-    """What a model says of rows that it has not seen."""
+class ScoredRows:
+    """Labelled rows that a model has not seen, beside its predictions for them."""
 
     corpus: Corpus
-    probabilities: Floats
-    decided: Decisions
+    predictions: Predictions
 
     @classmethod
-    def of(cls, corpus: Corpus, margins: Floats, stats: VocabularyStats, decision: DecisionSettings) -> "Judged":
+    def of(cls, corpus: Corpus, margins: Floats, stats: VocabularyStats, decision: DecisionSettings) -> "ScoredRows":
         decider = Decider(corpus.labels, decision)
-        probabilities = decider.probabilities(margins.copy())
-        return cls(corpus, probabilities, decider.decide(probabilities, stats))
+        return cls(corpus, decider.decide(decider.probabilities(margins.copy()), stats))
 
     @cached_property
     def guesses(self) -> csr_matrix:
-        return guess_matrix(self.decided.guesses, self.decided.best, len(self.corpus.labels), self.corpus.multi_label)
+        return guess_matrix(
+            self.predictions.guesses, self.predictions.best, len(self.corpus.labels), self.corpus.multi_label
+        )
 
     @cached_property
     def scores(self) -> Scores:
@@ -45,23 +45,23 @@ class Judged:
 @dataclass(frozen=True)
 class FinalModel:
     corpus: Corpus
-    trial: Validation
+    validation: Validation
     fitted: FittedModel
     decision: DecisionSettings
 
     @classmethod
-    def of(cls, corpus: Corpus, trial: Validation, decision: DecisionSettings, seed: int) -> "FinalModel":
-        fitted = trial.recipe.fit(corpus, seed).rescaled(trial.scales, trial.shifts)
+    def of(cls, corpus: Corpus, validation: Validation, decision: DecisionSettings, seed: int) -> "FinalModel":
+        fitted = validation.recipe.fit(corpus, seed).rescaled(validation.scales, validation.shifts)
         if fitted.settings.kind == "linear":
             fitted = replace(fitted, arrays=Arrays(fitted.arrays | {"weights": to_bfloat16(fitted.arrays["weights"])}))
-        return cls(corpus, trial, fitted, decision)
+        return cls(corpus, validation, fitted, decision)
 
     @cached_property
-    def validation(self) -> Judged:
-        return Judged.of(self.trial.held_out, self.trial.margins, self.trial.stats, self.decision)
+    def held_out(self) -> ScoredRows:
+        return ScoredRows.of(self.validation.held_out, self.validation.margins, self.validation.stats, self.decision)
 
-    def judge(self, unseen: Corpus) -> Judged:
-        return Judged.of(unseen, *self.fitted.read(unseen), self.decision)
+    def score_rows(self, unseen: Corpus) -> ScoredRows:
+        return ScoredRows.of(unseen, *self.fitted.read(unseen), self.decision)
 
     @cached_property
     def settings(self) -> ModelSettings:
@@ -71,7 +71,7 @@ class FinalModel:
             text=self.fitted.vocabulary.settings,
             head=self.fitted.settings,
             decision=self.decision,
-            usual=drift_baseline(self.validation.decided, self.trial.stats, Decider(labels, self.decision).names),
+            usual=drift_baseline(self.held_out.predictions, Decider(labels, self.decision).names),
         )
 
     @cached_property

@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.sparse import csr_matrix
+from sklearn.metrics import f1_score, precision_recall_fscore_support, roc_auc_score
 
 from schemas.manifest import Scores
+from trainer.data.corpus import memberships_of
+from trainer.files.columns import spelling_key
 from worker.jit.types import Flags, Positions
+from worker.models.answers import Answers
 from worker.models.decision import NO_GUESS
 
 
@@ -34,37 +38,43 @@ def guess_matrix(guesses: Positions, best: Positions, classes: int, multi_label:
     return csr_matrix((np.ones(len(rows), bool), (rows, chosen[rows, ranks])), shape=(len(best), classes))
 
 
+def answered_classes(answers: Answers, classes: Sequence[str], multi_label: bool) -> csr_matrix:
+    """The guesses of stored models, which may spell their labels otherwise, as a column for each of `classes`."""
+    known, spellings = set(classes), {spelling_key(name): name for name in classes}
+    names = [(name if name in known else spellings.get(spelling_key(name), name),) for _, name in answers.choices]
+    return guess_matrix(answers.guesses, answers.best, len(names), multi_label) @ memberships_of(names, classes)
+
+
 def right_rows(truth: csr_matrix, guesses: csr_matrix, multi_label: bool) -> Flags:
     """One guess is right if it is among the row's labels. Several must be just those."""
     right: Flags = (truth != guesses).getnnz(axis=1) == 0 if multi_label else truth.multiply(guesses).getnnz(axis=1) > 0
     return right
 
 
-def _counts(truth: csr_matrix, guesses: csr_matrix) -> tuple[NDArray[np.int64], ...]:
-    return tuple(matrix.getnnz(axis=0) for matrix in (truth.multiply(guesses), guesses, truth))
-
-
 def score(truth: csr_matrix, guesses: csr_matrix, multi_label: bool) -> Scores:
-    right, given, due = _counts(truth, guesses)
-    met = given + due > 0
+    """Macro F1 is over the classes that occur, as the truth or as a guess."""
     accuracy = float(right_rows(truth, guesses, multi_label).mean())
-    # With one label a document, one that gets no guess is as wrong as any.
-    attempts = given.sum() if multi_label else truth.shape[0]
+    if not (met := _classes_met(truth, guesses)).size:
+        return Scores(documents=truth.shape[0], accuracy=accuracy, macro_f1=accuracy, micro_f1=accuracy)
+    # Unlike in scikit-learn's micro F1, a single-label document that gets no guess is as wrong as any.
+    attempts = guesses.nnz if multi_label else truth.shape[0]
     return Scores(
         documents=truth.shape[0],
         accuracy=accuracy,
-        macro_f1=np.mean(2 * right[met] / (given + due)[met]) if met.any() else accuracy,
-        micro_f1=2 * right.sum() / (attempts + due.sum()) if met.any() else accuracy,
+        macro_f1=f1_score(truth, guesses, labels=met, average="macro"),
+        micro_f1=2 * truth.multiply(guesses).nnz / (attempts + truth.nnz),
     )
 
 
+def _classes_met(truth: csr_matrix, guesses: csr_matrix) -> Positions:
+    return np.union1d(truth.indices, guesses.indices)
+
+
 def class_scores(truth: csr_matrix, guesses: csr_matrix, labels: Sequence[str]) -> dict[str, ClassScores]:
+    columns = np.transpose(precision_recall_fscore_support(truth, guesses, zero_division=0))
     return {
-        label: ClassScores(
-            precision=right / (given or 1), recall=right / (due or 1), f1=2 * right / (given + due), documents=due
-        )
-        for label, right, given, due in zip(labels, *_counts(truth, guesses), strict=True)
-        if given + due
+        labels[number]: ClassScores(**dict(zip(ClassScores.model_fields, columns[number], strict=True)))
+        for number in _classes_met(truth, guesses)
     }
 
 
@@ -81,9 +91,7 @@ def calibration_error(confidences: NDArray[Any], right: Flags) -> float:
 
 def roc_aucs(truth: Flags, probabilities: NDArray[Any]) -> list[float | None]:
     """Each class against the rest. None where either side has no row."""
-    from sklearn.metrics import roc_auc_score  # It takes a second to import, and `evaluate` has no use for it.
-
     return [
-        float(roc_auc_score(own, scores)) if own.any() and not own.all() else None
-        for own, scores in zip(truth.T, probabilities.T, strict=True)
+        float(roc_auc_score(is_member, scores)) if is_member.any() and not is_member.all() else None
+        for is_member, scores in zip(truth.T, probabilities.T, strict=True)
     ]

@@ -87,16 +87,16 @@ class _Folds:
         for training, held_out in self._folds:
             vocabulary = shared_vocabulary(training, text, members)
             matrix, fitted = vocabulary.matrix(held_out), fit_members(vocabulary, members, self._seed)
-            folds.append([matrix @ own.arrays["weights"] + own.arrays["bias"] for own in fitted])
+            folds.append([matrix @ model.arrays["weights"] + model.arrays["bias"] for model in fitted])
             masses.append(matrix.sum(axis=1).A)
             self._advance()
         margins = {
-            member: centred(np.concatenate(own), self._multi_label)
-            for member, *own in zip(members, *folds, strict=True)
+            member: centred(np.concatenate(by_fold), self._multi_label)
+            for member, *by_fold in zip(members, *folds, strict=True)
         }
         return [
-            self._weigh(text, {member: margins[member] for member in own}, np.concatenate(masses))
-            for own in member_lists
+            self._weigh(text, {member: margins[member] for member in listed}, np.concatenate(masses))
+            for listed in member_lists
         ]
 
     def _weigh(self, text: Text, margins: dict[Member, Floats], masses: Floats) -> _Candidate:
@@ -104,14 +104,18 @@ class _Folds:
         parts: list[Any] = [*margins.values(), self._priors, np.full(1, float(self._multi_label))]
         weights = fit_weights(parts, self._truth, self._multi_label, [0] * len(margins) + [None, None])
         *shares, prior_weight, offset = weights.tolist()
-        pulls = [share * own.std() for share, own in zip(shares, margins.values(), strict=True)]
-        useful = [own for own, pull in zip(margins, pulls, strict=True) if pull > _LEAST_SHARE * sum(pulls)]
+        pulls = [share * margin.std() for share, margin in zip(shares, margins.values(), strict=True)]
+        useful = [member for member, pull in zip(margins, pulls, strict=True) if pull > _LEAST_SHARE * sum(pulls)]
         if not useful:  # Too few rows to tell anything by.
-            useful, shares, prior_weight = list(margins), [1 / float(own.std() or 1) for own in margins.values()], 0
+            useful, shares, prior_weight = (
+                list(margins),
+                [1 / float(margin.std() or 1) for margin in margins.values()],
+                0,
+            )
         if len(useful) < len(margins):
             return self._weigh(text, {member: margins[member] for member in useful}, masses)
         shift = prior_weight * self._priors + offset * self._multi_label
-        total = sum(share * own for share, own in zip(shares, margins.values(), strict=True)) + shift
+        total = sum(share * margin for share, margin in zip(shares, margins.values(), strict=True)) + shift
         likely = probabilities(total, self._multi_label)
         # Counting right answers is noisy. The probability given to them is a steadier sign of the same thing.
         steady = 2 * likely[self._truth].sum() / (likely.sum() + self._truth.sum())

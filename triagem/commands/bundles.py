@@ -10,11 +10,11 @@ from schemas.manifest import ModelManifest
 from schemas.settings import CopySettings, PruneSettings, ShadowSettings, TaskSettings, VolumeSettings
 from trainer.release import pruning, rollout
 from trainer.release.copying import copy_bundles
-from trainer.release.inventory import Bundle, Role, bundles_of, named, tasks_of, with_role
-from trainer.release.verifying import verified_files
+from trainer.release.inventory import ListedBundle, Role, bundles_of, named, tasks_of, with_role
 from triagem.display import plain, print_table
 from triagem.options import with_settings
-from worker.bundles.volume import BundleError, Volume
+from worker.bundles.store import BundleError
+from worker.bundles.volume import open_volume
 
 Versions = Annotated[list[str] | None, typer.Argument(help="Versions, as `list` shows them.", show_default=False)]
 
@@ -37,9 +37,9 @@ def list_(settings: VolumeSettings, json: Annotated[bool, typer.Option("--json",
 @command.command(help="Print the task's pointer and the manifests of some versions, or of the live ones, as JSON.")
 @with_settings
 def show(settings: TaskSettings, versions: Versions = None) -> None:
-    stored, pointer = _stored(settings), Volume(settings.bundles).pointer_if_any(settings.task)
+    stored, pointer = _stored(settings), open_volume(settings.bundles).pointer_if_any(settings.task)
     manifests = [
-        bundle.manifest().model_dump(mode="json", exclude={"probes": True, "text": {"stopwords"}})
+        bundle.any_manifest().model_dump(mode="json", exclude={"probes": True, "text": {"stopwords"}})
         for bundle in named(stored, versions or []) or with_role(stored, Role.LIVE)
     ]
     shown = {"pointer": pointer and pointer.model_dump(mode="json"), "manifests": manifests}
@@ -54,7 +54,7 @@ def verify(settings: VolumeSettings, versions: Versions = None) -> None:
         raise TriagemError(f"there are no bundles in {settings.bundles}")
     for bundle in named(stored, versions or []) or stored:
         try:
-            verified_files(bundle)
+            bundle.verified_files()
             _tell("Whole", [bundle])
         except BundleError as error:
             problems.append(error)
@@ -70,7 +70,7 @@ def shadow(
     versions: Versions = None,
     stop: Annotated[bool, typer.Option("--stop", help="End the shadow.")] = False,
 ) -> None:
-    volume = Volume(settings.bundles)
+    volume = open_volume(settings.bundles)
     if stop and versions:
         raise TriagemError("--stop ends the task's whole shadow, and takes no version")
     if stop:
@@ -86,19 +86,22 @@ def promote(
     versions: Versions = None,
     force: Annotated[bool, typer.Option("--force", help="Even if training refused to make it live.")] = False,
 ) -> None:
-    _tell("Live", rollout.make_live(Volume(settings.bundles), settings.task, versions or [], force))
+    _tell("Live", rollout.promote(open_volume(settings.bundles), settings.task, versions or [], force))
 
 
 @command.command(help="Go back to the release before the live one.")
 @with_settings
 def rollback(settings: TaskSettings) -> None:
-    _tell("Live", rollout.roll_back(Volume(settings.bundles), settings.task))
+    _tell("Live", rollout.roll_back(open_volume(settings.bundles), settings.task))
 
 
 @command.command(help="Copy some versions, or the live ones, from another volume, and verify them.")
 @with_settings
 def copy(settings: CopySettings, versions: Versions = None) -> None:
-    _tell("Stored", copy_bundles(Volume(settings.source), Volume(settings.bundles), settings.task, versions or []))
+    _tell(
+        "Stored",
+        copy_bundles(open_volume(settings.source), open_volume(settings.bundles), settings.task, versions or []),
+    )
 
 
 @command.command(help="Remove old bundles, but never one that is live, shadowing or next for a rollback.")
@@ -107,26 +110,26 @@ def prune(
     settings: PruneSettings,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    volume = Volume(settings.bundles)
+    volume = open_volume(settings.bundles)
     found_any = False
     for task in tasks_of(volume, settings.task):
-        for folder in pruning.prune(volume, task, settings.keep, dry_run):
-            print(plain(f"{'Would remove' if dry_run else 'Removed'}: {folder}"))
+        for removed in pruning.prune(volume, task, settings.keep, dry_run):
+            print(plain(f"{'Would remove' if dry_run else 'Removed'}: {removed}"))
             found_any = True
     if not found_any:
         print("Nothing to remove.", file=sys.stderr)
 
 
-def _stored(settings: VolumeSettings) -> list[Bundle]:
-    volume = Volume(settings.bundles)
+def _stored(settings: VolumeSettings) -> list[ListedBundle]:
+    volume = open_volume(settings.bundles)
     return [bundle for task in tasks_of(volume, settings.task) for bundle in bundles_of(volume, task)]
 
 
-def _summary(bundle: Bundle) -> dict[str, Any]:
-    row: dict[str, Any] = {"task": bundle.task, "language": bundle.language, "version": bundle.version}
+def _summary(bundle: ListedBundle) -> dict[str, Any]:
+    row: dict[str, Any] = bundle.key._asdict()
     row |= {"state": bundle.role, "recipe": None, "macro_f1": None, "problem": None}
     try:
-        if isinstance(manifest := bundle.manifest(), ModelManifest):
+        if isinstance(manifest := bundle.any_manifest(), ModelManifest):
             problem = manifest.refusal or (manifest.not_validated and f"not validated: {manifest.not_validated}")
             row |= {"recipe": manifest.recipe, "macro_f1": manifest.validation.macro_f1, "problem": problem}
     except BundleError as error:
@@ -134,6 +137,6 @@ def _summary(bundle: Bundle) -> dict[str, Any]:
     return row
 
 
-def _tell(state: str, bundles: Iterable[Bundle]) -> None:
+def _tell(state: str, bundles: Iterable[ListedBundle]) -> None:
     for bundle in bundles:
-        print(plain(f"{state}: {bundle.folder}"))
+        print(plain(f"{state}: {bundle}"))

@@ -7,7 +7,7 @@ import typer
 from schemas.errors import TriagemError
 from schemas.settings import ClassifySettings
 from trainer.files.opening import STANDARD_INPUT
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
 from worker.jit.memory import keep_scratch
@@ -28,15 +28,13 @@ def command(
     keep_scratch()
     pipeline = Pipeline(settings)
     refused, first = 0, ""
-    for records in read_records(file, settings):
-        outcomes = pipeline.label(records, classifier)
-        events = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
-        for record, outcome in zip(records, outcomes, strict=True) if len(events) < len(outcomes) else ():
-            if not isinstance(outcome, tuple):
-                refused += 1
-                first = first or f"line {record.offset}: {outcome}"
-                print(f"{record.topic}, line {record.offset}: {outcome}", file=sys.stderr)
-        sys.stdout.buffer.write(b"\n".join([*events, b""]))
+    for records in RecordReader(file, settings):
+        batch = pipeline.label(records, classifier)
+        for position, error in batch.documents.errors.items():
+            record, refused = records[position], refused + 1
+            first = first or f"line {record.offset}: {error}"
+            print(f"{record.topic}, line {record.offset}: {error}", file=sys.stderr)
+        sys.stdout.buffer.write(b"\n".join([*batch.events, b""]))
         sys.stdout.buffer.flush()
     if refused:
         raise TriagemError(f"labelled all but {refused:,} of the lines; the first of those is {first}")

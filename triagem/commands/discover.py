@@ -7,7 +7,7 @@ import typer
 
 from schemas.errors import TriagemError
 from schemas.training import DiscoverySettings
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 from trainer.review.discovery import discover
 from trainer.review.workbook import require_new_workbook, write_workbook
 from triagem.display import print_table, terminal_progress
@@ -29,13 +29,14 @@ def command(
         raise TriagemError("name a file of documents, or a topic with --brokers and --topic")
     require_new_workbook(settings.output)
     with terminal_progress() as progress:
-        clusters = discover(read_records(file, settings) if file else _latest(settings), settings, progress)
+        clusters = discover(RecordReader(file, settings) if file else _latest(settings), settings, progress)
     if not clusters:
         print("Every document has a class, so nothing was written.")
         return
     write_workbook(settings.output, clusters)
     rows = (
-        [str(at), own.language, f"{len(own.documents):,}", ", ".join(own.words)] for at, own in enumerate(clusters, 1)
+        [str(at), cluster.language, f"{len(cluster.documents):,}", ", ".join(cluster.words)]
+        for at, cluster in enumerate(clusters, 1)
     )
     print_table(["Cluster", "Language", "Documents", "Words"], rows)
     print(f"Wrote {settings.output}. Fill in its label column, and pass it to `triagem train` after the older files.")
@@ -47,5 +48,8 @@ def _latest(settings: DiscoverySettings) -> Iterator[Sequence[Record]]:
     with closing(client.consumer()) as consumer:
         firsts, ends = (consumer.offsets_at(partitions, time) for time in (EARLIEST, LATEST))
         share = min(settings.count / max(sum(ends.values()) - sum(firsts.values()), 1), 1)
-        starts = {own: ends[own] - round(share * (ends[own] - firsts[own])) for own in partitions}
+        starts = {
+            partition: ends[partition] - round(share * (ends[partition] - firsts[partition]))
+            for partition in partitions
+        }
         yield from read_between(consumer, starts, ends)

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from schemas.settings import SendSettings
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 from triagem.options import with_settings
 from worker.ops.logs import start_logging
-from worker.records.json_decoder import DocumentReader
+from worker.records.json_decoder import JsonDecoder
 from worker.stream.client import connect
 from worker.stream.console import send_records
 
@@ -19,5 +19,5 @@ def command(
     settings: SendSettings,
 ) -> None:
     start_logging()
-    sent = send_records(connect(settings), settings.topic, read_records(file, settings), DocumentReader(settings))
+    sent = send_records(connect(settings), settings.topic, RecordReader(file, settings), JsonDecoder(settings))
     print(f"Sent {sent:,} records to {settings.topic}", file=sys.stderr)

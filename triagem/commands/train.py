@@ -23,14 +23,23 @@ def command(
     print_table(
         ["Language", "Model", "Held out", "Accuracy", "Macro F1", ""],
         (
-            [result.manifest.language, name, f"{own.documents:,}", f"{own.accuracy:.1%}", f"{own.macro_f1:.1%}", remark]
+            [
+                result.manifest.language,
+                name,
+                f"{scores.documents:,}",
+                f"{scores.accuracy:.1%}",
+                f"{scores.macro_f1:.1%}",
+                remark,
+            ]
             for result in results
-            for name, own, remark in _lines(result)
+            for name, scores, remark in _lines(result)
         ),
     )
-    refusals = [f"{own.manifest.language}: {own.manifest.refusal}" for own in results if own.manifest.refusal]
+    refusals = [
+        f"{result.manifest.language}: {result.manifest.refusal}" for result in results if result.manifest.refusal
+    ]
     for result in results:
-        print(f"{'Live' if settings.promote and not refusals else 'Stored, not live'}: {result.folder}")
+        print(f"{'Live' if settings.promote and not refusals else 'Stored, not live'}: {result.bundle}")
         if result.manifest.not_validated:
             print(f"Not validated ({result.manifest.language}): {result.manifest.not_validated}. Label more rows.")
     if refusals:

@@ -14,11 +14,11 @@ from schemas.errors import TriagemError
 from schemas.events import Document, Event
 from schemas.settings import DEAD_LETTER_TOPIC, INPUT_TOPIC, OUTPUT_TOPIC, SendSettings
 from schemas.training import TrainingSettings
-from trainer.files.reading import read_records
+from trainer.files.records import RecordReader
 from trainer.progress import Progress
 from trainer.training import train
 from worker.jit.cache import PRECOMPILED_VARIABLE
-from worker.records.json_decoder import DocumentReader
+from worker.records.json_decoder import JsonDecoder
 from worker.stream.client import connect
 from worker.stream.console import follow, send_records
 from worker.stream.embedded import KAFKA_PYTHON_SETTINGS, embedded_broker
@@ -48,7 +48,7 @@ def run_demo(progress: Progress) -> list[tuple[str, Event]]:
         ):
             settings = SendSettings.model_validate({"brokers": broker, "kafka": KAFKA_PYTHON_SETTINGS})
             client = connect(settings)
-            send_records(client, INPUT_TOPIC, read_records(UNSEEN_POSTS, settings), DocumentReader(settings))
+            send_records(client, INPUT_TOPIC, RecordReader(UNSEEN_POSTS, settings), JsonDecoder(settings))
             records = islice(follow(client, OUTPUT_TOPIC, True, ended), len(posts))
             events = {event.id: event for event in (Event.model_validate_json(found.value or "") for found in records)}
     if len(events) < len(posts):

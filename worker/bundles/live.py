@@ -13,7 +13,8 @@ from schemas.errors import TriagemError
 from schemas.pointer import LivePointer, Shadow
 from schemas.settings import LabellingSettings
 from worker.bundles.loading import load_detector, load_model
-from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, BundleError, Volume
+from worker.bundles.store import POINTER_FILE, BundleError
+from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, Bundle, Volume, open_volume
 from worker.jit.memory import release_scratch
 from worker.models.classifier import Classifier
 
@@ -34,12 +35,12 @@ class Candidate:
 class LiveBundles:
     """Read `classifier` once a batch. Bundles that do not load at the start are an error; later, the old ones stay."""
 
-    def __init__(self, root: Path, tasks: Sequence[str] = (), alternatives: int = 0, explain: bool = False) -> None:
-        self._volume = Volume(root)
+    def __init__(self, location: Path, tasks: Sequence[str] = (), alternatives: int = 0, explain: bool = False) -> None:
+        self._volume = open_volume(location)
         self._tasks = _choose_tasks(self._volume, tasks)
         self._alternatives = alternatives
         self._explain = explain
-        self._loaded: dict[Path, Any] = {}
+        self._loaded: dict[Bundle, Any] = {}
         self._shadowing: dict[str, Shadow] = {}
         # For each task: what its pointer said when it was last read, and the versions that are loaded.
         self.wanted: dict[str, LivePointer] = {}
@@ -100,7 +101,7 @@ class LiveBundles:
         if pointer.live == self.serving.get(task):
             return False
         if task == DETECTOR_TASK and DETECTOR_LANGUAGE not in pointer.live:
-            raise BundleError(f"{self._volume.pointer_file(task)} names no detector")
+            raise BundleError(f"{self._volume.store.locate(task, POINTER_FILE)} names no detector")
         self._load(task, pointer.live)
         self.serving[task] = pointer.live
         log.info("Loaded %s: %s", task, _listed(pointer.live))
@@ -121,27 +122,27 @@ class LiveBundles:
 
     def _load(self, task: str, versions: Mapping[str, str]) -> None:
         self._loaded |= {
-            folder: load_detector(folder) if task == DETECTOR_TASK else load_model(folder, self._explain)
-            for folder in self._volume.bundles(task, versions).values()
-            if folder not in self._loaded
+            bundle: load_detector(bundle) if task == DETECTOR_TASK else load_model(bundle, self._explain)
+            for bundle in self._volume.bundles(task, versions).values()
+            if bundle not in self._loaded
         }
 
-    def _opened(self, task: str, versions: Mapping[str, str]) -> dict[str, Any]:
-        return {language: self._loaded[folder] for language, folder in self._volume.bundles(task, versions).items()}
+    def _loaded_by_language(self, task: str, versions: Mapping[str, str]) -> dict[str, Any]:
+        return {language: self._loaded[bundle] for language, bundle in self._volume.bundles(task, versions).items()}
 
     def _assemble(self) -> Classifier:
-        detector = self._opened(DETECTOR_TASK, self.serving[DETECTOR_TASK])[DETECTOR_LANGUAGE]
-        tasks = {task: self._opened(task, self.serving[task]) for task in self._tasks}
+        detector = self._loaded_by_language(DETECTOR_TASK, self.serving[DETECTOR_TASK])[DETECTOR_LANGUAGE]
+        tasks = {task: self._loaded_by_language(task, self.serving[task]) for task in self._tasks}
         return Classifier(detector, tasks, self._alternatives, self._explain)
 
     def _candidate(self, task: str, shadow: Shadow) -> Candidate:
-        models = self._opened(task, shadow.versions)
+        models = self._loaded_by_language(task, shadow.versions)
         return Candidate(Classifier(self.classifier.detector, {task: models}), shadow.share)
 
     def _forget_unused(self) -> None:
         used = [*self.serving.items(), *((task, shadow.versions) for task, shadow in self._shadowing.items())]
-        folders = [folder for task, versions in used for folder in self._volume.bundles(task, versions).values()]
-        self._loaded = {folder: self._loaded[folder] for folder in folders}
+        bundles = [bundle for task, versions in used for bundle in self._volume.bundles(task, versions).values()]
+        self._loaded = {bundle: self._loaded[bundle] for bundle in bundles}
         release_scratch()
 
 
@@ -150,11 +151,11 @@ def _listed(versions: Mapping[str, str]) -> str:
 
 
 def _choose_tasks(volume: Volume, wanted: Sequence[str]) -> list[str]:
-    volume.require_folder()
+    volume.store.require_present()
     live = volume.live_tasks()
     if not live:
-        raise TriagemError(f"no task is live in {volume.root}; publish one with `triagem train`")
+        raise TriagemError(f"no task is live in {volume}; publish one with `triagem train`")
     for task in wanted:
         if task not in live:
-            raise TriagemError(f"the task {task!r} is not live in {volume.root}, which has {', '.join(live)}")
+            raise TriagemError(f"the task {task!r} is not live in {volume}, which has {', '.join(live)}")
     return sorted(set(wanted)) or live

@@ -26,9 +26,9 @@ def run_self_check(subject: Model | LanguageDetector, text: str) -> SelfCheck:
     )
 
 
-def require_self_checks(subject: Model | LanguageDetector, probes: Sequence[SelfCheck]) -> None:
+def require_self_checks(subject: Model | LanguageDetector, self_checks: Sequence[SelfCheck]) -> None:
     """Also warms the compiled code, so that the first batch does not wait for it."""
-    for recorded in probes:
+    for recorded in self_checks:
         found = run_self_check(subject, recorded.text)
         same_scores = np.allclose(found.scores, recorded.scores, rtol=0, atol=_TOLERANCE)
         if found.tokens != recorded.tokens or not (same_scores or _has_unknown_symbol(subject, recorded.text)):

@@ -142,7 +142,7 @@ def count_until_either(_: Any, source: Any, start: Any, one: Any, other: Any) ->
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         block = builder.load(_block_at(context, builder, signature, arguments), align=1)
         wanted = (_spread(builder, byte, _BLOCK) for byte in arguments[2:])
-        return _count_before(builder, (builder.icmp_unsigned("==", block, own) for own in wanted))
+        return _count_before(builder, (builder.icmp_unsigned("==", block, spread) for spread in wanted))
 
     return types.int64(source, types.intp, types.uint8, types.uint8), generate
 

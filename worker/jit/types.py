@@ -8,6 +8,7 @@ Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 Positions = NDArray[np.int64]
 Rows = NDArray[np.uint32]
+Objects = NDArray[np.object_]
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
 

@@ -1,14 +1,14 @@
-"""One task's answers to a batch, in columns."""
+"""One task's answers to a batch, from the models of all languages, in columns."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from schemas.events import Status
-from worker.jit.types import Floats, Positions
-from worker.models.decision import NO_GUESS, Decisions
-from worker.models.model import Model, Prediction
+from worker.jit.types import Floats, Objects, Positions
+from worker.models.decision import NO_GUESS, Predictions
+from worker.models.explaining import MOST_WORDS
+from worker.models.model import Model
 
 STATUSES = list(Status)
 OK, UNCERTAIN = STATUSES.index(Status.OK), STATUSES.index(Status.UNCERTAIN)
@@ -29,10 +29,10 @@ class Answers:
         self.given: Positions = np.zeros(count, np.int64)
         self.words: Positions = np.zeros(count, np.int64)
         self.unknown_words: Positions = np.zeros(count, np.int64)
-        self.explanations: NDArray[np.object_] | None = np.empty((count, 1), object) if explain else None
+        self.explanations: Objects | None = np.full((count, 1, MOST_WORDS), "", object) if explain else None
 
     @classmethod
-    def joined(cls, parts: Sequence["Answers"], rows: Sequence[int]) -> "Answers":
+    def joined(cls, parts: Sequence["Answers"], rows: Sequence[int] | slice) -> "Answers":
         """Some rows of several batches, counted from the first. It makes the batches as wide as each other."""
         whole, width = cls(parts[0].choices, 0), max(part.guesses.shape[1] for part in parts)
         for part in parts:
@@ -41,28 +41,21 @@ class Answers:
             setattr(whole, name, np.concatenate([getattr(part, name) for part in parts])[rows])
         return whole
 
-    def record(
-        self, rows: Positions, model: Model, first_choice: int, prediction: Prediction, decided: Decisions
-    ) -> None:
-        width = decided.guesses.shape[1]
+    def record(self, rows: Positions, predictions: Predictions, first_choice: int) -> None:
+        """`first_choice` is where the labels of the model that made the predictions start in `choices`."""
+        guesses, width = predictions.guesses, predictions.guesses.shape[1]
         if width > self.guesses.shape[1]:
             self._widen(width)
-        self.statuses[rows] = np.where(decided.ok, OK, UNCERTAIN)
-        self.best[rows], self.given[rows] = decided.best + first_choice, decided.given
-        self.guesses[rows, :width] = np.where(decided.guesses == NO_GUESS, NO_GUESS, decided.guesses + first_choice)
-        self.scores[rows, :width] = decided.scores
-        self.words[rows], self.unknown_words[rows] = prediction.bags.stats[:2]
-        if self.explanations is not None and model.explainer:
-            for rank, guesses in enumerate(decided.guesses.T):
-                classes = model.decider.likeliest_class(prediction.probabilities, guesses)
-                self.explanations[rows, rank] = model.explainer.explain(prediction.bags.vectors, classes)
+        self.statuses[rows] = np.where(predictions.ok, OK, UNCERTAIN)
+        self.best[rows], self.given[rows] = predictions.best + first_choice, predictions.given
+        self.guesses[rows, :width] = np.where(guesses == NO_GUESS, NO_GUESS, guesses + first_choice)
+        self.scores[rows, :width] = predictions.scores
+        self.words[rows], self.unknown_words[rows] = predictions.stats.words, predictions.stats.unknown_words
+        if self.explanations is not None:
+            self.explanations[rows, :width] = predictions.explanations
 
     def _widen(self, width: int) -> None:
         more = [(0, 0), (0, width - self.guesses.shape[1])]
         self.guesses, self.scores = np.pad(self.guesses, more, constant_values=NO_GUESS), np.pad(self.scores, more)
         if self.explanations is not None:
-            self.explanations = np.pad(self.explanations, more)
-
-    def best_guesses(self) -> list[str | None]:
-        names: NDArray[np.object_] = np.array([*(name for _, name in self.choices), None], object)
-        return list(names[self.best].tolist())
+            self.explanations = np.pad(self.explanations, [*more, (0, 0)], constant_values="")

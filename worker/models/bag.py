@@ -18,7 +18,7 @@ from worker.text.tokens import Tokens
 UNFAMILIAR = float(np.log(0.5))
 
 _LOOK_AHEAD = 64
-_COUNT, _IDF, _FAMILIARITY = range(3)
+_IDF, _FAMILIARITY = range(2)
 _TFIDF, _COUNTS, _MEAN = range(3)
 _SUBLINEAR_TF = (1 + np.log(np.maximum(np.arange(256), 1))).astype(np.float32)
 
@@ -71,9 +71,8 @@ class Vectorizer:
             raise ValueError("the vocabulary and its IDF differ in size")
         self.terms = terms
         self.size = len(vocabulary)
-        # A term's count in the document at hand sits beside its numbers, so that one cache miss brings them all.
-        # That makes a Vectorizer usable by one thread at a time.
-        self._entries = table((len(idf) + 1, 3), np.float32)
+        # A term's numbers sit side by side, so that one cache miss brings both.
+        self._entries = table((len(idf) + 1, 2), np.float32)
         self._entries[1:, _IDF], self._entries[1:, _FAMILIARITY] = idf, 1 if familiarity is None else familiarity
         self._weighting = get_args(Weighting).index(weighting), float(pivot**2 * (weighting == "tfidf"))
         self._index = build_index(vocabulary)
@@ -83,7 +82,8 @@ class Vectorizer:
         rows = SparseRows(np.empty(len(terms.hashes), np.float32), self.rows(terms.hashes), np.zeros_like(terms.starts))
         words, unknown_words, content_words = np.empty((3, len(terms)), np.int64)
         stats = VocabularyStats(words, unknown_words, content_words, np.empty(len(terms), np.float32))
-        _vectorize(terms.hashes, terms.starts, self.terms.pairs, self._entries, self._weighting, rows, stats)
+        counts = np.zeros(len(self._entries), np.uint32)
+        _vectorize(terms.hashes, terms.starts, self.terms.pairs, self._entries, counts, self._weighting, rows, stats)
         used = rows.starts[-1]
         return Bags(terms, SparseRows(rows.values[:used], rows.columns[:used], rows.starts), stats)
 
@@ -104,26 +104,30 @@ def _count_words(terms: Hashes, rows: Rows) -> tuple[int, int]:
 
 
 @compiled
-def _count_distinct(found: Rows, size: int, entries: Floats, rows: Rows) -> int:
-    """Count each known row of the first `size` found in `entries`, and list those in `rows`, once each.
+def _count_distinct(found: Rows, size: int, entries: Floats, counts: Rows, rows: Rows) -> int:
+    """Count each known row of the first `size` found in `counts`, and list those in `rows`, once each.
 
     `rows` may overlap `found` if it starts no later.
     """
     known, last = ZERO, len(found) - 1
     for position in range(size):
-        prefetch(entries, 3 * found[np.uint64(min(position + _LOOK_AHEAD, last))])
+        coming = found[np.uint64(min(position + _LOOK_AHEAD, last))]
+        prefetch(entries, 2 * coming)
+        prefetch(counts, coming)
         row = rows[known] = found[position]
         known += np.uint64(row != 0)
     distinct = ZERO
     for row in rows[:known]:
         rows[distinct] = row
-        distinct += np.uint64(entries[row, _COUNT] < 1)
-        entries[row, _COUNT] += np.float32(1)
+        distinct += np.uint64(counts[row] == 0)
+        counts[row] += np.uint32(1)
     return np.int64(distinct)  # type: ignore[return-value]
 
 
 @compiled
-def _weigh(columns: Rows, entries: Floats, weighting: int, size: float, values: Floats) -> tuple[int, float]:
+def _weigh(
+    columns: Rows, entries: Floats, counts: Rows, weighting: int, size: float, values: Floats
+) -> tuple[int, float]:
     """Turn the rows in `columns` into columns with their values, and leave the counts clear for the next document.
 
     Returns how many of them are content words, and the sum of their familiarity.
@@ -131,12 +135,12 @@ def _weigh(columns: Rows, entries: Floats, weighting: int, size: float, values: 
     familiarity, content_words = 0.0, 0
     for position in range(len(columns)):
         row = columns[position]
-        frequency = entries[row, _COUNT]
+        count = counts[row]
+        frequency = np.float32(count)
         if weighting == _TFIDF:
-            count = np.uint32(frequency)
             frequency = _SUBLINEAR_TF[count] if count < len(_SUBLINEAR_TF) else np.float32(1 + np.log(count))
         value = frequency * entries[row, _IDF]
-        entries[row, _COUNT], columns[position], values[position] = 0, row - ONE, value
+        counts[row], columns[position], values[position] = 0, row - ONE, value
         size += value * value if weighting == _TFIDF else value
         familiarity += entries[row, _FAMILIARITY]
         content_words += entries[row, _FAMILIARITY] != 0
@@ -152,18 +156,19 @@ def _vectorize(
     term_starts: Positions,
     pairs: bool,
     entries: Floats,
+    counts: Rows,
     weighting: tuple[int, float],
     rows: SparseRows,
     stats: VocabularyStats,
 ) -> None:
     """`rows.columns` comes with each term's row. A document's columns are never more than its terms."""
     for row in range(len(term_starts) - 1):
-        own, start = terms[term_starts[row] : term_starts[row + 1]], rows.starts[row]
+        document, start = terms[term_starts[row] : term_starts[row + 1]], rows.starts[row]
         found = rows.columns[term_starts[row] :]
-        words, unknown = _count_words(own[: (len(own) + pairs) >> pairs], found)
-        stop = start + _count_distinct(found, len(own), entries, rows.columns[start:])
+        words, unknown = _count_words(document[: (len(document) + pairs) >> pairs], found)
+        stop = start + _count_distinct(found, len(document), entries, counts, rows.columns[start:])
         content_words, familiarity = _weigh(
-            rows.columns[start:stop], entries, weighting[0], weighting[1], rows.values[start:stop]
+            rows.columns[start:stop], entries, counts, weighting[0], weighting[1], rows.values[start:stop]
         )
         rows.starts[row + 1] = stop
         stats.words[row], stats.unknown_words[row], stats.content_words[row] = words, unknown, content_words

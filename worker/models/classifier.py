@@ -19,14 +19,25 @@ from worker.text.tokens import Tokens, tokenize, tokenize_in_runs
 class Classification:
     """For each text: its language, as a position in the detector's `codes`, and an answer to each task."""
 
+    classifier: "Classifier"
     languages: Positions
     confidences: Floats
     answers: dict[str, Answers]
 
+    @classmethod
+    def joined(cls, parts: Sequence["Classification"], rows: Sequence[int] | slice = slice(None)) -> "Classification":
+        """Some rows of several batches that one classifier answered, counted from the first."""
+        return cls(
+            parts[0].classifier,
+            np.concatenate([part.languages for part in parts])[rows],
+            np.concatenate([part.confidences for part in parts])[rows],
+            {task: Answers.joined([part.answers[task] for part in parts], rows) for task in parts[0].answers},
+        )
+
 
 @dataclass(frozen=True)
 class Classifier:
-    """Never changed: a new bundle makes a new classifier, so whoever holds one cannot mix versions."""
+    """Never changed, so threads may share it. A new bundle makes a new classifier, so no batch mixes versions."""
 
     detector: LanguageDetector
     tasks: Mapping[str, Mapping[str, Model]]
@@ -47,7 +58,7 @@ class Classifier:
         """Answer every task for each text. A text's `stated` language replaces detection; `assumed` fills its gaps."""
         count, codes = len(texts), self.detector.codes
         answers = {task: Answers(self.choices[task], count, self.explain) for task in self.tasks}
-        classification = Classification(np.empty(count, np.int64), np.empty(count, np.float32), answers)
+        classification = Classification(self, np.empty(count, np.int64), np.empty(count, np.float32), answers)
         for run, tokens in tokenize_in_runs(texts, len(self.tasks)):
             languages, confidences, words = self.detector.detect(tokens, stated[run])
             if assumed:
@@ -77,10 +88,9 @@ class Classifier:
         if model.ignored_headers:
             tokens = tokenize(without_headers(map(texts.__getitem__, rows.tolist()), model.ignored_headers))
             documents = np.arange(len(rows))
-        prediction = model.predict(tokens, documents)
-        decided = model.decider.decide(prediction.probabilities, prediction.bags.stats, self.alternatives)
         earlier_models = list(models.values())[: list(models).index(language)]
-        answers.record(rows, model, sum(len(own.decider.names) for own in earlier_models), prediction, decided)
+        first_choice = sum(len(earlier.decider.names) for earlier in earlier_models)
+        answers.record(rows, model.predict(tokens, documents, self.alternatives), first_choice)
 
     def _why_no_model(self, language: str) -> Status:
         if language == UNDETERMINED:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from schemas.manifest import DecisionSettings
 from worker.jit.compiling import compiled
-from worker.jit.types import Flags, Floats, Positions
+from worker.jit.types import Flags, Floats, Objects, Positions
 from worker.models.bag import VocabularyStats
 
 NO_GUESS = -1
@@ -17,17 +17,22 @@ _SCORE_FOR_FEW_WORDS = 0.8
 _CONFIDENT_NONE = 0.5
 
 
-class Decisions(NamedTuple):
-    """A row for each document. Guesses are positions in `names`, and the first `given` of them are its labels.
+class Predictions(NamedTuple):
+    """What one model says, with a row for each document.
 
-    `best` is the likeliest class, also when that is the one for "none" or the label is its parent.
+    Guesses are positions in the decider's `names`, and the first `given` of them are the document's labels. `best` is
+    the likeliest class, also when that is the one for "none" or the label is its parent. `explanations` has, for each
+    guess, the words that decided it.
     """
 
+    probabilities: Floats
+    stats: VocabularyStats
     ok: Flags
     guesses: Positions
     scores: Floats
     given: Positions
     best: Positions
+    explanations: Objects | None = None
 
 
 def are_labels(guesses: Positions, given: Positions) -> Flags:
@@ -45,9 +50,11 @@ class Decider:
         self._real_classes = len(labels) - (self._none is not None)
         ancestors = [_ancestors(label, settings.separator) for label in labels]
         # The deepest come first, and so are the first to be taken.
-        parents = sorted({parent for own in ancestors for parent in own}, key=lambda name: (-len(name), name))
+        parents = sorted({parent for above in ancestors for parent in above}, key=lambda name: (-len(name), name))
         self.names = [*labels, *parents]
-        under = [[parent in (label, *own) for parent in parents] for label, own in zip(labels, ancestors, strict=True)]
+        under = [
+            [parent in (label, *above) for parent in parents] for label, above in zip(labels, ancestors, strict=True)
+        ]
         self._under = np.array(under, np.float64)
 
     def probabilities(self, margins: Floats) -> Floats:
@@ -55,16 +62,18 @@ class Decider:
         (_sigmoid if self.settings.multi_label else _softmax)(margins)
         return margins
 
-    def decide(self, probabilities: Floats, stats: VocabularyStats, alternatives: int = 0) -> Decisions:
+    def decide(self, probabilities: Floats, stats: VocabularyStats, alternatives: int = 0) -> Predictions:
         # Stopwords alone are no evidence. Around an unknown word they may be, as in "What is a quokka?".
         familiar = (stats.content_words > 0) | ((stats.unknown_words > 0) & (stats.words > stats.unknown_words))
         if self.settings.least_familiarity is not None:
             familiar &= stats.familiarity >= self.settings.least_familiarity
         floor = (stats.words < self.settings.usual_words) * np.float32(_SCORE_FOR_FEW_WORDS)
-        decide = self._any_number if self.settings.multi_label else self._one
-        return decide(probabilities, familiar, floor, alternatives)
+        decide = self._multi_label if self.settings.multi_label else self._single_label
+        return decide(probabilities, stats, familiar, floor, alternatives)
 
-    def _one(self, probabilities: Floats, familiar: Flags, floor: Floats, alternatives: int) -> Decisions:
+    def _single_label(
+        self, probabilities: Floats, stats: VocabularyStats, familiar: Flags, floor: Floats, alternatives: int
+    ) -> Predictions:
         best, keys = probabilities.argmax(axis=1), probabilities
         if self._none is not None:
             familiar &= best != self._none
@@ -82,9 +91,11 @@ class Decider:
             guesses[rows, 1:], scores[rows, 1:] = guesses[rows, :-1], scores[rows, :-1]
             guesses[rows, 0], scores[rows, 0] = len(self._under) + parents, np.minimum(sums[found, parents], 1)
             ok[rows] = True
-        return Decisions(ok, guesses, scores, ok.astype(np.int64), best)
+        return Predictions(probabilities, stats, ok, guesses, scores, ok.astype(np.int64), best)
 
-    def _any_number(self, probabilities: Floats, familiar: Flags, floor: Floats, alternatives: int) -> Decisions:
+    def _multi_label(
+        self, probabilities: Floats, stats: VocabularyStats, familiar: Flags, floor: Floats, alternatives: int
+    ) -> Predictions:
         claimed = probabilities >= self._thresholds
         claims, best = claimed.sum(axis=1), probabilities.argmax(axis=1)
         confidence = _at(probabilities, best[:, None])[:, 0]
@@ -96,7 +107,7 @@ class Decider:
         guesses = _ranked(probabilities + claimed, shown.max(initial=1))
         scores = _at(probabilities, guesses)
         guesses[np.arange(guesses.shape[1]) >= shown[:, None]] = NO_GUESS
-        return Decisions(ok, guesses, scores, claims * ok, best)
+        return Predictions(probabilities, stats, ok, guesses, scores, claims * ok, best)
 
     def is_above(self, parent: str, label: str) -> bool:
         return parent in _ancestors(label, self.settings.separator)

@@ -108,9 +108,9 @@ def _fill_buckets(keys: Hashes, starts: _Starts, members: Hashes) -> None:
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]
     for key in keys:
-        own = _bucket(key, len(starts) - 1)
-        starts[own] -= 1
-        members[starts[own]] = key
+        its_bucket = _bucket(key, len(starts) - 1)
+        starts[its_bucket] -= 1
+        members[starts[its_bucket]] = key
 
 
 @compiled
@@ -128,11 +128,11 @@ def _flip(taken: Hashes, members: Hashes, pilot: int, slot_count: int) -> bool:
 def _choose_pilots(members: Hashes, starts: _Starts, buckets: Positions, taken: Hashes, index: HashIndex) -> bool:
     """`taken` has a bit for each slot. Unlike the slots, it fits in the cache."""
     for bucket in buckets:
-        own, pilot = members[starts[bucket] : starts[bucket + 1]], 0
-        while not _flip(taken, own, pilot, len(index.slots)):
-            _flip(taken, own, pilot, len(index.slots))
+        keys, pilot = members[starts[bucket] : starts[bucket + 1]], 0
+        while not _flip(taken, keys, pilot, len(index.slots)):
+            _flip(taken, keys, pilot, len(index.slots))
             pilot += 1
-            if pilot == _PILOTS or pilot * len(own) > _MOST_TRIES:
+            if pilot == _PILOTS or pilot * len(keys) > _MOST_TRIES:
                 return False
         index.pilots[bucket] = pilot
     return True

@@ -102,9 +102,9 @@ def _add_evidence(rows: Rows, count: int, evidence: Bytes, totals: NDArray[np.in
         totals[language] = evidence[len(evidence) - 1, language]
     for position in range(count):
         prefetch(evidence, rows[min(position + _LOOK_AHEAD, len(rows) - 1)] * len(totals))
-        own = evidence[rows[position]]
+        word = evidence[rows[position]]
         for language in range(len(totals)):
-            totals[language] += own[language]
+            totals[language] += word[language]
 
 
 @compiled

@@ -50,17 +50,17 @@ def _multiply(vectors: SparseRows, weights: NDArray[Any], bias: Floats, products
             three, four = load_lanes(bias, first + 2 * LANES), load_lanes(bias, first + 3 * LANES)
             for entry in range(starts[row], starts[row + 1]):
                 coming = columns[np.uint64(min(entry + _LOOK_AHEAD, last_entry))] * outputs + first
-                value, own = values[np.uint64(entry)], columns[np.uint64(entry)] * outputs + first
+                value, offset = values[np.uint64(entry)], columns[np.uint64(entry)] * outputs + first
                 prefetch(weights, coming)
                 prefetch(weights, coming + width - 1)
-                one = add_scaled(one, value, load_lanes(weights, own))
+                one = add_scaled(one, value, load_lanes(weights, offset))
                 if width > LANES:
                     prefetch(weights, coming + LANES)
-                    two = add_scaled(two, value, load_lanes(weights, own + LANES))
+                    two = add_scaled(two, value, load_lanes(weights, offset + LANES))
                 if width > 2 * LANES:
                     prefetch(weights, coming + 2 * LANES)
                     prefetch(weights, coming + 3 * LANES)
-                    three = add_scaled(three, value, load_lanes(weights, own + 2 * LANES))
-                    four = add_scaled(four, value, load_lanes(weights, own + 3 * LANES))
+                    three = add_scaled(three, value, load_lanes(weights, offset + 2 * LANES))
+                    four = add_scaled(four, value, load_lanes(weights, offset + 3 * LANES))
             for part, total in enumerate((one, two, three, four)):
                 store_lanes(products, row * outputs + first + part * LANES, total)

@@ -1,24 +1,18 @@
 """One task's model for one language: features, a head, and the decision."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from schemas.manifest import DriftBaseline, ModelSettings, TextSettings
-from worker.jit.types import Floats, Positions
+from worker.jit.types import Positions
 from worker.models.arrays import Arrays
-from worker.models.bag import Bags, Vectorizer
-from worker.models.decision import Decider
+from worker.models.bag import Vectorizer
+from worker.models.decision import Decider, Predictions
 from worker.models.explaining import Explainer, relative_effects
 from worker.models.heads import Head, build_head
 from worker.models.terms import Terms
 from worker.text.tokens import Tokens
-
-
-class Prediction(NamedTuple):
-    probabilities: Floats
-    bags: Bags
 
 
 @dataclass(frozen=True)
@@ -32,9 +26,14 @@ class Model:
     version: str
     explainer: Explainer | None = None
 
-    def predict(self, tokens: Tokens, documents: Positions) -> Prediction:
+    def predict(self, tokens: Tokens, documents: Positions, alternatives: int = 0) -> Predictions:
         bags = self.features.transform(tokens, documents)
-        return Prediction(self.decider.probabilities(self.head(bags)), bags)
+        predictions = self.decider.decide(self.decider.probabilities(self.head(bags)), bags.stats, alternatives)
+        if not self.explainer:
+            return predictions
+        classes = (self.decider.likeliest_class(predictions.probabilities, rank) for rank in predictions.guesses.T)
+        words = [self.explainer.explain(bags.vectors, rank) for rank in classes]
+        return predictions._replace(explanations=np.stack(words, axis=1))
 
     def explaining(self, names: list[str], arrays: Arrays) -> "Model":
         """A network stores what each word does alone. A table's weights are that already."""

@@ -1,12 +1,14 @@
 """Networks that read words in order. A word's embedding times the first layer is looked up, not multiplied."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from schemas.manifest import HeadSettings
 from worker.jit.compiling import compiled
-from worker.jit.intrinsics import LANES, add_scaled, larger_lanes, load_lanes, prefetch, store_lanes
+from worker.jit.intrinsics import LANES, add_scaled, choose, larger_lanes, load_lanes, prefetch, store_lanes
 from worker.jit.memory import table
 from worker.jit.types import Floats, Positions
 from worker.models.arrays import Arrays
@@ -28,10 +30,17 @@ def first_words(features: Vectorizer, terms: Tokens, limit: int) -> tuple[Positi
     return features.rows(terms.hashes[positions]).astype(np.int64), starts
 
 
+class _Products(NamedTuple):
+    """A place is a row of `common` or, counting on past its end, of `rare`. Each ends with a row to run over into."""
+
+    common: Floats
+    rare: Floats
+
+
 class _WordTable:
     """Products are kept for the commonest words. The others' are made when asked for, with the very same result."""
 
-    def __init__(self, arrays: Arrays, most_at_once: int) -> None:
+    def __init__(self, arrays: Arrays) -> None:
         embeddings, (weights, self.bias) = arrays.matrix("embeddings"), arrays.layer("words_")
         if embeddings.shape[1] != len(weights):
             raise ValueError("the embeddings do not match the layer after them")
@@ -39,21 +48,26 @@ class _WordTable:
         self._embeddings = np.pad(embeddings, [(1, 0), (0, 0)])
         self._layer = Dense(weights, np.zeros_like(self.bias))
         self._kept = min(self.terms, _TABLE_BYTES // 4 // self._layer.padded_outputs) + 1
-        # The last row is room for a vector to run over.
-        self.products = table((self._kept + most_at_once + 1, self._layer.padded_outputs), np.float32)
-        self._compute(np.arange(self._kept), 0)
+        self._common = self._multiply(np.arange(self._kept), table)
 
-    def _compute(self, rows: Positions, first: int) -> None:
-        self._layer.at(self._embeddings, rows * self._layer.inputs, self.products[first:])
+    def _multiply(self, rows: Positions, allocate: Callable[..., Floats]) -> Floats:
+        products = allocate((len(rows) + 1, self._layer.padded_outputs), np.float32)
+        return self._layer.at(self._embeddings, rows * self._layer.inputs, products)
 
-    def places(self, rows: Positions) -> Positions:
-        """Where those rows are in `products`, until the next call."""
-        if (rare := rows >= self._kept).any():
-            distinct, position = np.unique(rows[rare], return_inverse=True)
-            self._compute(distinct, self._kept)
-            rows = rows.copy()
-            rows[rare] = self._kept + position
-        return rows
+    def look_up(self, rows: Positions) -> tuple[_Products, Positions]:
+        """The products of those rows, and each one's place in them."""
+        if not (is_rare := rows >= self._kept).any():
+            return _Products(self._common, self._common), rows
+        distinct, positions = np.unique(rows[is_rare], return_inverse=True)
+        places = rows.copy()
+        places[is_rare] = len(self._common) + positions
+        return _Products(self._common, self._multiply(distinct, np.empty)), places
+
+
+@compiled
+def _locate(products: _Products, place: int) -> tuple[Floats, int]:
+    is_common = place < len(products.common)
+    return choose(is_common, products.common, products.rare), choose(is_common, place, place - len(products.common))
 
 
 class Convolution:
@@ -65,7 +79,7 @@ class Convolution:
 
     def __init__(self, features: Vectorizer, arrays: Arrays, settings: HeadSettings) -> None:
         self._features, self._limit = features, settings.max_words
-        self._words = _WordTable(arrays, _WORDS_AT_ONCE + self._limit)
+        self._words = _WordTable(arrays)
         self.terms = self._words.terms
         if not settings.widths or len(self._words.bias) % sum(settings.widths):
             raise ValueError("the filters do not match their widths")
@@ -79,18 +93,26 @@ class Convolution:
         highest = np.empty(len(bags.terms) * size + LANES, np.float32)
         firsts = np.unique(starts[:-1] // _WORDS_AT_ONCE, return_index=True)[1].tolist()
         for first, stop in pairwise([*firsts, len(bags.terms)]):
-            places, own = self._words.places(rows[starts[first] : starts[stop]]), starts[first : stop + 1]
-            _slide(self._words.products, places, own - own[0], self._widths, self._filters, highest[first * size :])
+            products, places = self._words.look_up(rows[starts[first] : starts[stop]])
+            _slide(
+                products,
+                places,
+                starts[first : stop + 1] - starts[first],
+                self._widths,
+                self._filters,
+                highest[first * size :],
+            )
         active: Floats = np.maximum(highest[:-LANES].reshape(-1, size) + self._bias, 0)
         return active
 
 
 @compiled
 def _slide(
-    products: Floats, places: Positions, starts: Positions, widths: Positions, filters: int, highest: Floats
+    products: _Products, places: Positions, starts: Positions, widths: Positions, filters: int, highest: Floats
 ) -> None:
     """What a vector holds past the last filter is junk, which the next group's values overwrite."""
-    zeros, written = load_lanes(products, 0), 0
+    row_size = products.common.shape[1]
+    zeros, written = load_lanes(products.common, 0), 0
     for document in range(len(starts) - 1):
         words, group = places[starts[document] : starts[document + 1]], 0
         for width in widths:
@@ -99,8 +121,9 @@ def _slide(
                 for window in range(1 - width, len(words)):
                     total = zeros
                     for place in range(max(-window, 0), min(width, len(words) - window)):
-                        own = words[window + place] * products.shape[1] + group + place * filters + first
-                        total = add_scaled(total, np.float32(1), load_lanes(products, own))
+                        matrix, row = _locate(products, words[window + place])
+                        lanes = load_lanes(matrix, row * row_size + group + place * filters + first)
+                        total = add_scaled(total, np.float32(1), lanes)
                     best = larger_lanes(best, total)
                 store_lanes(highest, written + first, best)
             group, written = group + width * filters, written + filters
@@ -111,7 +134,7 @@ class Lstm:
 
     def __init__(self, features: Vectorizer, arrays: Arrays, settings: HeadSettings) -> None:
         self._features, self._limit = features, settings.max_words
-        self._words = _WordTable(arrays, _DOCUMENTS_AT_ONCE)
+        self._words = _WordTable(arrays)
         self.terms = self._words.terms
         recurrent = arrays.matrix("recurrent_weights")
         self._units = len(recurrent)
@@ -127,8 +150,8 @@ class Lstm:
         lengths = np.diff(starts)
         states, longest_first = np.empty((len(lengths), self._units), np.float32), np.argsort(-lengths)
         for first in range(0, len(lengths), _DOCUMENTS_AT_ONCE):
-            own = longest_first[first : first + _DOCUMENTS_AT_ONCE]
-            states[own] = self._read(rows, starts[own], lengths[own])
+            documents = longest_first[first : first + _DOCUMENTS_AT_ONCE]
+            states[documents] = self._read(rows, starts[documents], lengths[documents])
         return states
 
     def _read(self, rows: Positions, starts: Positions, lengths: Positions) -> Floats:
@@ -136,8 +159,8 @@ class Lstm:
         firsts = np.arange(len(starts)) * self._units
         for step in range(lengths[0]):
             going = np.count_nonzero(lengths > step)
-            places, gates = self._words.places(rows[starts[:going] + step]), self._recurrent.at(states, firsts[:going])
-            _add_words(self._words.products, places, self._halves, gates)
+            gates = self._recurrent.at(states, firsts[:going])
+            _add_words(*self._words.look_up(rows[starts[:going] + step]), self._halves, gates)
             np.tanh(gates, out=gates)
             _update_cells(gates, cells[:going])
             _show_cells(gates, np.tanh(cells[:going], out=states[:going]))
@@ -145,26 +168,27 @@ class Lstm:
 
 
 @compiled
-def _add_words(products: Floats, places: Positions, halves: Floats, gates: Floats) -> None:
+def _add_words(products: _Products, places: Positions, halves: Floats, gates: Floats) -> None:
     for row, place in enumerate(places):
-        prefetch(products, places[min(row + 2, len(places) - 1)] * products.shape[1])
-        own, word = gates[row], products[place]
+        prefetch(products.common, places[min(row + 2, len(places) - 1)] * products.common.shape[1])
+        matrix, word_row = _locate(products, place)
+        sums, word = gates[row], matrix[word_row]
         for gate in range(len(halves)):
-            own[gate] = (own[gate] + word[gate]) * halves[gate]
+            sums[gate] = (sums[gate] + word[gate]) * halves[gate]
 
 
 @compiled
 def _update_cells(gates: Floats, cells: Floats) -> None:
     units = cells.shape[1]
     for row in range(len(cells)):
-        own, keep, forget, candidate = cells[row], gates[row], gates[row, units:], gates[row, 2 * units :]
+        cell, keep, forget, candidate = cells[row], gates[row], gates[row, units:], gates[row, 2 * units :]
         for unit in range(units):
-            own[unit] = (forget[unit] * _HALF + _HALF) * own[unit] + (keep[unit] * _HALF + _HALF) * candidate[unit]
+            cell[unit] = (forget[unit] * _HALF + _HALF) * cell[unit] + (keep[unit] * _HALF + _HALF) * candidate[unit]
 
 
 @compiled
 def _show_cells(gates: Floats, states: Floats) -> None:
     for row in range(len(states)):
-        own, show = states[row], gates[row, 3 * states.shape[1] :]
-        for unit in range(len(own)):
-            own[unit] *= show[unit] * _HALF + _HALF
+        state, show = states[row], gates[row, 3 * states.shape[1] :]
+        for unit in range(len(state)):
+            state[unit] *= show[unit] * _HALF + _HALF

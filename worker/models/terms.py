@@ -78,9 +78,9 @@ def _list_terms(
     term_starts: Positions,
 ) -> None:
     for row, document in enumerate(documents):
-        own = terms[term_starts[row] :]
-        kept = _keep(tokens[token_starts[document] : token_starts[document + 1]], rules, rows, own)
-        pairs = own[kept : kept + max(kept - 1, 0) * rules.pairs]
+        listed = terms[term_starts[row] :]
+        kept = _keep(tokens[token_starts[document] : token_starts[document + 1]], rules, rows, listed)
+        pairs = listed[kept : kept + max(kept - 1, 0) * rules.pairs]
         for first in range(len(pairs)):
-            pairs[first] = _pair_hash(own[first], own[first + 1])
+            pairs[first] = _pair_hash(listed[first], listed[first + 1])
         term_starts[row + 1] = term_starts[row] + kept + len(pairs)

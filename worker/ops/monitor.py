@@ -18,7 +18,7 @@ from worker.ops.bundles import show_bundles
 from worker.ops.health import Health
 from worker.ops.metrics import GaugeSamples, Metrics
 from worker.ops.shadow import ShadowScorer
-from worker.pipeline import Pass
+from worker.records.batch import LabelledBatch, OutcomeCounts
 from worker.records.record import Record
 
 Lags = Mapping[tuple[str, int], int]
@@ -42,7 +42,7 @@ class Monitor:
         self._ask_lags = lags
         self._stages = {stage: metrics.stage_seconds.labels(stage) for stage in _STAGES}
         self._outcomes = {name: metrics.records.labels(name) for name in ("event", "tombstone", "dead_letter")}
-        self._errors = {code: metrics.dead_letters.labels(code) for code in ErrorCode}
+        self._errors = {code.value: metrics.dead_letters.labels(code) for code in ErrorCode}
         self._answers = AnswerMeter(metrics, bundles.classifier)
         self._shadows: dict[str, ShadowScorer] = {}
         self._lags: Lags = {}
@@ -72,20 +72,17 @@ class Monitor:
         yield
         self._stages[stage].inc(time.perf_counter() - started)
 
-    def delivered(
-        self, batch: Sequence[Record], others: Counter[ErrorCode | None], classifier: Classifier, passes: Sequence[Pass]
-    ) -> None:
-        """`others` counts the records that gave no event: dead letters by their code, and tombstones under None."""
-        self._count_outcomes(len(batch), others)
-        self._observe_latency(batch)
-        self._follow(classifier)
-        for labelled in passes:
-            self._answers.count(labelled.classification)
-            for stage, seconds in labelled.seconds.items():
-                self._stages[stage].inc(seconds)
-            for shadow in self._shadows.values():
-                with self.timing("shadow"):
-                    shadow.score(labelled)
+    def delivered(self, batch: LabelledBatch, counts: OutcomeCounts) -> None:
+        self._metrics.batch_records.observe(len(batch.records))
+        self._count_outcomes(counts)
+        self._observe_latency(batch.records)
+        self._follow(batch.classification.classifier)
+        self._answers.count(batch.classification)
+        for stage, seconds in batch.seconds.items():
+            self._stages[stage].inc(seconds)
+        for shadow in self._shadows.values():
+            with self.timing("shadow"):
+                shadow.score(batch)
 
     def skipped(self, partition: tuple[str, int], count: int) -> None:
         self._metrics.skipped.labels(partition[0]).inc(count)
@@ -102,14 +99,13 @@ class Monitor:
             for task, candidate in self._bundles.candidates.items()
         }
 
-    def _count_outcomes(self, count: int, others: Counter[ErrorCode | None]) -> None:
-        self._metrics.batch_records.observe(count)
-        self._outcomes["event"].inc(count - others.total())
-        for code, found in others.items():
-            self._outcomes["dead_letter" if code else "tombstone"].inc(found)
-            if code:
-                self._errors[code].inc(found)
-                self._unreported[code] += found
+    def _count_outcomes(self, counts: OutcomeCounts) -> None:
+        self._outcomes["event"].inc(counts.events)
+        self._outcomes["tombstone"].inc(counts.tombstones)
+        self._outcomes["dead_letter"].inc(counts.errors.total())
+        for code, count in counts.errors.items():
+            self._errors[code].inc(count)
+        self._unreported += counts.errors
 
     def _observe_latency(self, batch: Sequence[Record]) -> None:
         """Of a few records, evenly spread, that stand for the rest."""

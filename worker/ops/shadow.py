@@ -13,7 +13,7 @@ from worker.models.decision import NO_GUESS, are_labels
 from worker.ops.answers import Series, model_positions
 from worker.ops.metrics import Metrics
 from worker.ops.pacing import Pacer
-from worker.pipeline import Pass
+from worker.records.batch import LabelledBatch
 
 # The same labels, or none from either; other labels; labels only from the candidate; only from the live model.
 RESULTS = ("same", "different", "gained", "lost")
@@ -38,12 +38,12 @@ class ShadowScorer:
         self._next_report = time.monotonic() + _REPORT_SECONDS / 6
         self.failure: str | None = None
 
-    def score(self, live: Pass) -> None:
+    def score(self, live: LabelledBatch) -> None:
         started = time.monotonic()
-        count = min(self._chance.binomial(len(live.texts), self.candidate.share), self._pacer.limit(self))
+        count = min(self._chance.binomial(len(live.documents.texts), self.candidate.share), self._pacer.limit(self))
         if not count or self.failure or started < self._rests_until:
             return
-        first = int(self._chance.integers(len(live.texts) - count + 1))
+        first = int(self._chance.integers(len(live.documents.texts) - count + 1))
         try:
             with self._pacer.timing(count):
                 self._compare(live, slice(first, first + count))
@@ -56,8 +56,10 @@ class ShadowScorer:
             self._next_report, agreement = ended + _REPORT_SECONDS, 100 * self._same / self._scored
             log.info("The shadow of %s agrees on %.1f%% of %d documents", self._task, agreement, self._scored)
 
-    def _compare(self, live: Pass, rows: slice) -> None:
-        classification = self.candidate.classifier.classify(live.texts[rows], live.stated[rows], self._assumed)
+    def _compare(self, live: LabelledBatch, rows: slice) -> None:
+        classification = self.candidate.classifier.classify(
+            live.documents.texts[rows], live.documents.languages[rows], self._assumed
+        )
         answers = classification.answers[self._task]
         old, new = _label_sets(live.classification.answers[self._task])[rows], _label_sets(answers)
         results = np.select([old == new, old == 0, new == 0], [0, 2, 3], 1)

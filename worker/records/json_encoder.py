@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from schemas.events import SCHEMA_VERSION
-from worker.jit.types import Floats
+from worker.jit.types import Floats, Objects
 from worker.models.answers import STATUSES, Answers
 from worker.models.classifier import Classification, Classifier
 from worker.models.decision import NO_GUESS
+from worker.records.copying import Copier
+from worker.records.documents import Documents
 from worker.records.record import Record, columns, runs
-
-Pieces = NDArray[np.object_]
 
 _STEPS = 10_000
 
 
-def _pieces(parts: Iterable[bytes]) -> Pieces:
+def _pieces(parts: Iterable[bytes]) -> Objects:
     return np.array(list(parts), object)
 
 
@@ -30,8 +29,8 @@ _ALTERNATIVES = b'],"alternatives":['
 _OPENING = b'{"schema_version":%d,"id":' % SCHEMA_VERSION
 
 
-def _fractions(scores: Floats, shown: Any = True) -> Pieces:
-    fractions: Pieces = _FRACTIONS[np.where(shown, np.rint(scores * _STEPS).astype(np.int64), -1)]
+def _fractions(scores: Floats, shown: Any = True) -> Objects:
+    fractions: Objects = _FRACTIONS[np.where(shown, np.rint(scores * _STEPS).astype(np.int64), -1)]
     return fractions
 
 
@@ -61,49 +60,68 @@ class _AnswerEncoder:
             [[*(b"}" + joint + name for name in names), b""] for joint in (b",", _ALTERNATIVES)], object
         )
         # By whether there is a guess to close.
-        self._endings = np.array([[b'%b],"model":%b}' % (end, own) for own in versions] for end in (b"", b"}")], object)
+        self._endings = np.array(
+            [[b'%b],"model":%b}' % (end, version) for version in versions] for end in (b"", b"}")], object
+        )
 
-    def pieces(self, answers: Answers) -> Iterator[Pieces]:
+    def pieces(self, answers: Answers) -> Iterator[Objects]:
         for rank, guesses in enumerate(answers.guesses.T):
             shown, turning = guesses != NO_GUESS, (answers.given == rank).view(np.uint8)
             yield self._laters[turning, guesses] if rank else self._firsts[answers.statuses, turning, guesses]
             yield _fractions(answers.scores[:, rank], shown)
             if answers.explanations is not None:
-                yield np.where(shown, answers.explanations[:, rank], _FRACTIONS[-1:])
+                words = zip(shown.tolist(), answers.explanations[:, rank].tolist(), strict=True)
+                yield _pieces(
+                    b',"words":%b' % orjson.dumps([*filter(None, terms)]) if on else b"" for on, terms in words
+                )
         yield self._endings[(answers.guesses[:, 0] != NO_GUESS).view(np.uint8), answers.best]
 
 
-class EventEncoder:
+class _Tables:
+    """The pieces that depend only on the classifier."""
+
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
-        self._languages = _pieces(
+        self.languages = _pieces(
             b',"language":{"code":"%b","confidence":' % code.encode() for code in classifier.detector.codes
         )
-        self._tasks = {
+        self.tasks = {
             task: _AnswerEncoder(classifier, task, b"," if number else b'},"tasks":{')
             for number, task in enumerate(classifier.tasks)
         }
 
-    def encode(self, ids: Sequence[str], records: Sequence[Record], classification: Classification) -> list[bytes]:
-        """All the batch's pieces are joined at once, with a line break after each event, and then cut apart."""
+
+class JsonEncoder:
+    def __init__(self, copier: Copier | None = None) -> None:
+        self._copier = copier
+        self._tables: _Tables | None = None
+
+    def encode(self, documents: Documents, records: Sequence[Record], classification: Classification) -> list[bytes]:
         if not records:
             return []
+        if (tables := self._tables) is None or tables.classifier is not classification.classifier:
+            tables = self._tables = _Tables(classification.classifier)
         batch = columns(records, Record)
-        pieces: list[Any] = [
-            _each_as_json(ids),
-            self._languages[classification.languages],
-            _fractions(classification.confidences),
-        ]
-        for task, encoder in self._tasks.items():
+        pieces: list[Any] = [_each_as_json(documents.ids), tables.languages[classification.languages]]
+        pieces.append(_fractions(classification.confidences))
+        for task, encoder in tables.tasks.items():
             pieces += encoder.pieces(classification.answers[task])
-        pieces += [_sources(records), _each_as_json(batch.offset), *_timestamps(batch.timestamp)]
-        joined = [b"}}\n" + _OPENING] * (len(ids) * (len(pieces) + 1))
-        for place, own in enumerate(pieces, 1):
-            joined[place :: len(pieces) + 1] = own if isinstance(own, list) else own.tolist()
-        joined[0] = _OPENING
-        joined.append(b"}}")
-        # As `split` would, which tests a byte at a time and takes three times as long.
-        return list(map(bytes.rstrip, io.BytesIO(b"".join(joined))))
+        events = _join([*pieces, _sources(records), _each_as_json(batch.offset), *_timestamps(batch.timestamp)])
+        if not self._copier:
+            return events
+        copies = map(self._copier.copy, documents.fields, batch.value)
+        return [b'%b,"document":%b}' % (event[:-1], copy) for event, copy in zip(events, copies, strict=True)]
+
+
+def _join(pieces: Sequence[Any]) -> list[bytes]:
+    """All the batch's columns of pieces are joined at once, with a line break after each event, and then cut apart."""
+    joined = [b"}}\n" + _OPENING] * (len(pieces[0]) * (len(pieces) + 1))
+    for place, column in enumerate(pieces, 1):
+        joined[place :: len(pieces) + 1] = column if isinstance(column, list) else column.tolist()
+    joined[0] = _OPENING
+    joined.append(b"}}")
+    # As `split` would, which tests a byte at a time and takes three times as long.
+    return list(map(bytes.rstrip, io.BytesIO(b"".join(joined))))
 
 
 def _sources(records: Sequence[Record]) -> list[bytes]:
@@ -120,7 +138,3 @@ def _timestamps(times: Sequence[int]) -> list[list[bytes]]:
     if min(times) >= 0:
         return [[b',"timestamp":'] * len(times), _each_as_json(times)]
     return [[b',"timestamp":%d' % time if time >= 0 else b"" for time in times]] if max(times) >= 0 else []
-
-
-def with_document(event: bytes, document: bytes) -> bytes:
-    return b'%b,"document":%b}' % (event[:-1], document)

@@ -144,10 +144,10 @@ def _read_id(json: Bytes, start: int, ids: Bytes, written: int) -> tuple[int, in
 
 @compiled
 def _copy(source: Bytes, target: Bytes, start: int) -> int:
-    own = target[start : start + len(source)]
-    for at in range(len(own)):
-        own[at] = source[at]
-    return start + len(own)
+    stretch = target[start : start + len(source)]
+    for at in range(len(stretch)):
+        stretch[at] = source[at]
+    return start + len(stretch)
 
 
 @compiled

@@ -59,7 +59,7 @@ class Columns(Sequence[Row], Generic[Row]):
     def __getitem__(self, at: slice) -> "Columns[Row]": ...
 
     def __getitem__(self, at: int | slice) -> "Row | Columns[Row]":
-        parts: list[Any] = [own[at] for own in self.lists]
+        parts: list[Any] = [column[at] for column in self.lists]
         return Columns(self._kind, *parts) if isinstance(at, slice) else self._kind(*parts)
 
 
@@ -69,11 +69,11 @@ def columns(rows: Sequence[Row], kind: type[Row]) -> Any:
     return kind(*lists)
 
 
-def without(records: Sequence[Record], positions: Collection[int]) -> Sequence[Record]:
+def without(rows: Sequence[Row], kind: type[Row], positions: Collection[int]) -> Sequence[Row]:
     if not positions:
-        return records
-    kept = [position not in positions for position in range(len(records))]
-    return Columns(Record, *(list(compress(own, kept)) for own in columns(records, Record)))
+        return rows
+    kept = [position not in positions for position in range(len(rows))]
+    return Columns(kind, *(list(compress(column, kept)) for column in columns(rows, kind)))
 
 
 def runs(records: Sequence[Record]) -> list[Run]:

@@ -7,21 +7,21 @@ from contextlib import closing, suppress
 import orjson
 
 from schemas.events import ERROR_HEADER
-from worker.records.json_decoder import DocumentReader
-from worker.records.record import BadRecordError, Message, Record
+from worker.records.codec import Decoder
+from worker.records.record import BadRecordError, Message, Record, columns
 from worker.stream.client import EARLIEST, LATEST, Client, StreamError
 from worker.stream.delivery import write
 from worker.stream.topics import partitions_to_read, require_writable
 
 
-def send_records(client: Client, topic: str, batches: Iterable[Sequence[Record]], reader: DocumentReader) -> int:
+def send_records(client: Client, topic: str, batches: Iterable[Sequence[Record]], decoder: Decoder) -> int:
     """Write each record keyed by its id, so that a document's versions stay in order. Returns how many."""
     require_writable(client, [topic])
     sent, too_large = 0, []
     with closing(client.producer()) as producer:
         for records in batches:
-            messages = [Message(topic, record.value, _key(record, reader)) for record in records]
-            too_large += [record.offset for record in write(producer, records, messages, lambda *_: None)]
+            messages = [Message(topic, record.value, _key(record, decoder)) for record in records]
+            too_large += write(producer, messages, columns(records, Record).offset)
             sent += len(records)
     if too_large:
         lines = ", ".join(map(str, too_large[:10]))
@@ -29,10 +29,10 @@ def send_records(client: Client, topic: str, batches: Iterable[Sequence[Record]]
     return sent
 
 
-def _key(record: Record, reader: DocumentReader) -> bytes | None:
+def _key(record: Record, decoder: Decoder) -> bytes | None:
     # What is no document is sent as it is: the worker will say why, in a dead letter.
     with suppress(BadRecordError):
-        if stated := reader.stated_id(reader.parse(record), record):
+        if stated := decoder.reader.id(decoder.fields(record.value)):
             return stated.encode()
     return None
 

@@ -9,7 +9,7 @@ from schemas.errors import TriagemError
 from schemas.settings import WorkerSettings
 from worker.bundles.live import LiveBundles
 from worker.pipeline import Pipeline
-from worker.records.record import BadRecordError, Record
+from worker.records.record import Record
 from worker.stream.checkpoints import EARLIEST_START
 from worker.stream.client import EARLIEST, LATEST, Client, Membership, connect
 from worker.stream.ranges import read_between
@@ -44,9 +44,8 @@ def dry_run(settings: WorkerSettings) -> tuple[list[bytes], list[str]]:
         records = _sample(client, [t for t in settings.input_topic if t in existing and t not in faults], settings)
     except TriagemError as error:
         return [], [*problems, str(error)]
-    outcomes = Pipeline(settings, settings.plain_text).label(records, classifier)
-    events = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
-    bad = Counter(f"{outcome.code}: {outcome}" for outcome in outcomes if isinstance(outcome, BadRecordError))
+    batch = Pipeline(settings, settings.plain_text).label(records, classifier)
+    events, bad = batch.events, Counter(f"{error.code}: {error}" for error in batch.documents.errors.values())
     log.info("Sampled %d records: %d events, %d dead letters", len(records), len(events), bad.total())
     for reason, count in bad.most_common():
         log.warning("Dead letters (%d): %s", count, reason)

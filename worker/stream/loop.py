@@ -16,7 +16,7 @@ from worker.ops.metrics import Metrics
 from worker.ops.monitor import Monitor
 from worker.ops.pacing import DeliveryPacer, Pacer
 from worker.ops.server import serving
-from worker.pipeline import Pass, Pipeline
+from worker.pipeline import Pipeline
 from worker.records.record import Record, split_by_bytes
 from worker.stream.client import Admin, Client, Consumer, Membership, TransientError, connect, retry
 from worker.stream.delivery import AtLeastOnce, Delivery, ExactlyOnce
@@ -85,11 +85,11 @@ class Loop:
         partitions = retry(lambda: existing_partitions(client, settings.input_topic))
         self._guard = StartGuard(consumer, partitions, enabled=not settings.allow_bad_start)
         needs_keys = cache(lambda: admin.cleanup_policy(settings.dead_letter_topic) != "delete")
-        self._outputs = Outputs(settings.output_topic, settings.dead_letter_topic, needs_keys)
+        outputs = Outputs(settings.output_topic, settings.dead_letter_topic, needs_keys)
         self._delivery: Delivery = (
-            ExactlyOnce(client.transactions(consumer, settings.group), self._outputs, self._watch.topic_ids)
+            ExactlyOnce(client.transactions(consumer, settings.group), outputs, self._watch.topic_ids)
             if exactly_once
-            else AtLeastOnce(client, consumer, self._outputs, self._watch.topic_ids)
+            else AtLeastOnce(client, consumer, outputs, self._watch.topic_ids)
         )
         clients.callback(self._delivery.close)
         self._pipeline = Pipeline(settings, settings.plain_text)
@@ -123,15 +123,14 @@ class Loop:
         while self._watch.finds_every_topic and not self._consumer.commit({}):
             self._consumer.poll(1, _IDLE_SECONDS)
 
-    def _handle(self, batch: Sequence[Record], classifier: Classifier) -> None:
-        passes: list[Pass] = []
-        with self._pacer.timing(len(batch)):
-            outcomes = self._pipeline.label(batch, classifier, passes)
-        if not self._guard.holds(outcomes):
-            with self._monitor.timing("deliver"), self._delivery_pacer.timing(len(batch)):
-                self._delivery.deliver(batch, self._outputs.messages(batch, outcomes))
-            self._progress.delivered(batch)
-            self._monitor.delivered(batch, self._outputs.others, classifier, passes)
+    def _handle(self, records: Sequence[Record], classifier: Classifier) -> None:
+        with self._pacer.timing(len(records)):
+            batch = self._pipeline.label(records, classifier)
+        if not self._guard.holds(batch.documents):
+            with self._monitor.timing("deliver"), self._delivery_pacer.timing(len(records)):
+                counts = self._delivery.deliver(batch)
+            self._progress.delivered(records)
+            self._monitor.delivered(batch, counts)
 
     def _between_batches(self, idle: bool) -> None:
         if self._guard.release():

@@ -1,14 +1,12 @@
 """What is written for each record: an event, a tombstone or a dead letter."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from operator import itemgetter
+from dataclasses import dataclass
 from typing import Any
 
 from schemas import events
 from schemas.events import DeadLetter, ErrorCode
-from worker.pipeline import Outcome
+from worker.records.batch import LabelledBatch
 from worker.records.record import BadRecordError, Columns, Headers, Message, Record, columns
 from worker.stream.client import StreamError
 
@@ -21,44 +19,31 @@ class Outputs:
     dead_letter_topic: str
     # A compacted topic refuses a record with no key. It is asked only when there is one.
     dead_letters_need_keys: Callable[[], bool] = bool
-    # What the latest batch gave other than events: dead letters by their code, and tombstones under None.
-    others: Counter[ErrorCode | None] = field(default_factory=Counter)
 
-    def messages(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> Sequence[Message]:
-        """As if all were events, and then the few that are not are put right."""
-        self.others.clear()
-        batch = columns(records, Record)
-        all_events = set(map(type, outcomes)) == {tuple}
-        others = [] if all_events else [at for at, outcome in enumerate(outcomes) if type(outcome) is not tuple]
-        labelled: list[Any] = list(outcomes)
-        for at in others:
-            labelled[at] = "", None
-        keys = (
-            list(batch.key)
-            if all(batch.key)
-            else [key or own[0].encode() for key, own in zip(batch.key, labelled, strict=True)]
-        )
-        lists: list[list[Any]] = [[self.events_topic] * len(keys), list(map(itemgetter(1), labelled)), keys]
-        lists.append(list(batch.headers))
-        for at in others:
-            problem = outcomes[at]
-            message = (
-                self._dead_letter(records[at], problem)
-                if isinstance(problem, BadRecordError)
-                else self._tombstone(records[at])
-            )
-            for own, value in zip(lists, message, strict=True):
-                own[at] = value
+    def messages(self, batch: LabelledBatch) -> Sequence[Message]:
+        """One for each record. They are made as if all were events, and then the few that are not are put right."""
+        records, documents = columns(batch.records, Record), batch.documents
+        others, ids, values = sorted(documents.others()), list(documents.ids), list(batch.events)
+        for position in others:
+            ids.insert(position, "")
+            values.insert(position, b"")
+        keys = records.key
+        if not all(keys):
+            keys = [key or document_id.encode() for key, document_id in zip(keys, ids, strict=True)]
+        lists: list[list[Any]] = [[self.events_topic] * len(keys), values, list(keys), list(records.headers)]
+        for position in others:
+            record, error = batch.records[position], documents.errors.get(position)
+            message = self._dead_letter(record, error) if error else self._tombstone(record)
+            for column, value in zip(lists, message, strict=True):
+                column[position] = value
         return Columns(Message, *lists)
 
     def _tombstone(self, record: Record) -> Message:
-        self.others[None] += 1
         return Message(self.events_topic, None, record.key, _with_source(record, {}))
 
     def smaller(self, record: Record, refused: Message) -> Message:
         """What to write in place of a message that is too large for its topic."""
         if refused.topic == self.events_topic:
-            self.others[None] -= refused.value is None
             reason = f"with its key and headers, the event is too large for {self.events_topic}"
             return self._dead_letter(record, BadRecordError(ErrorCode.EVENT_TOO_LARGE, reason))
         ours = {name: value for name, value in refused.headers or [] if name in events.DEAD_LETTER_HEADERS}
@@ -68,7 +53,6 @@ class Outputs:
         return Message(refused.topic, value, key, [*ours.items(), (events.SHORTENED_HEADER, b"true")])
 
     def _dead_letter(self, record: Record, problem: BadRecordError) -> Message:
-        self.others[problem.code] += 1
         headers = _with_source(record, {events.ERROR_HEADER: problem.code.value, events.REASON_HEADER: problem})
         if record.key is None and self.dead_letters_need_keys():
             # With a key, a null value would be a tombstone.

@@ -8,8 +8,7 @@ from datetime import datetime
 
 from schemas.errors import TriagemError
 from schemas.settings import WorkerSettings
-from worker.pipeline import Outcome
-from worker.records.record import BadRecordError
+from worker.records.documents import Documents
 from worker.stream.checkpoints import CHOSEN_START, EARLIEST_START, Checkpoint
 from worker.stream.client import (
     EARLIEST,
@@ -66,12 +65,12 @@ class StartGuard:
         self._problem = ""
         self._checked = time.monotonic()
 
-    def holds(self, outcomes: Sequence[Outcome]) -> bool:
+    def holds(self, documents: Documents) -> bool:
         """True if the batch must not be delivered now. `release` tells when to read it again."""
         if not self._active and not self.is_holding:
             return False
-        problems = [outcome for outcome in outcomes if isinstance(outcome, BadRecordError)]
-        self._active &= not any(isinstance(outcome, tuple) for outcome in outcomes)
+        problems = list(documents.errors.values())
+        self._active &= not documents.ids
         if not self.is_holding and not (self._active and problems):
             return False
         self.is_holding = True

@@ -25,15 +25,15 @@ def pair_steps() -> Hashes:
     At most one word ends in two bytes. Those that are not plain seem to end `www`, so one test finds both.
     """
     latin = character_steps()[:256]
-    own = np.concatenate([latin[:0x80], latin[0xC0:], np.zeros((0x40, 2), np.uint64)])
-    own[_LATIN_LEAD] = 1, 0
-    first, second = own[:, None], own[None, :]
+    byte_steps = np.concatenate([latin[:0x80], latin[0xC0:], np.zeros((0x40, 2), np.uint64)])
+    byte_steps[_LATIN_LEAD] = 1, 0
+    first, second = byte_steps[:, None], byte_steps[None, :]
     steps = np.zeros((256, _ROW, 4), np.uint64)
     going_on, ending = steps[:, :256, :2], steps[:, :256, 2:]
     going_on[:] = first * second[..., :1]
     going_on[..., 1] += second[..., 1]
     ending[:] = first * (second[..., :1] == 0)
-    ending[own[:, 0] == 0] = 1, 0
+    ending[byte_steps[:, 0] == 0] = 1, 0
     ending[~_IS_PLAIN] = ending[:, ~_IS_PLAIN] = ZERO, WWW
     return steps.ravel()
 

@@ -51,11 +51,11 @@ class _Steps(NamedTuple):
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:
-    own = Texts.of(texts)
+    buffer = Texts.of(texts)
     # A token takes a byte or more, and the loop writes one place ahead. What is never touched takes no memory.
-    hashes = np.empty((own.ends - own.starts).sum() + 1, np.uint64)
-    starts = np.zeros(len(own) + 1, np.int64)
-    _scan_documents(own.content, own.starts, own.ends, _Steps(character_steps(), pair_steps()), hashes, starts)
+    hashes = np.empty((buffer.ends - buffer.starts).sum() + 1, np.uint64)
+    starts = np.zeros(len(buffer) + 1, np.int64)
+    _scan_documents(buffer.content, buffer.starts, buffer.ends, _Steps(character_steps(), pair_steps()), hashes, starts)
     return Tokens(hashes[: starts[-1]], starts)
 
 

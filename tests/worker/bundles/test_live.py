@@ -8,11 +8,11 @@ import pytest
 import safetensors.numpy
 
 from schemas.errors import TriagemError
+from tests.support.bundles import live_folder
 from tests.support.commands import parse_lines
 from tests.support.events import events_for
 from tests.support.volumes import train_sample
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import Volume
 
 
 def retrain(volume, task="topic"):
@@ -68,7 +68,7 @@ def test_a_damaged_bundle_never_serves_and_is_taken_once_it_is_whole(volume, tmp
 
 
 def test_a_language_table_that_points_outside_itself_is_refused(volume):
-    edit_array(Volume(volume).live_bundles("_language")["all"], "evidence", lambda evidence: evidence[:5])
+    edit_array(live_folder(volume, "_language", "all"), "evidence", lambda evidence: evidence[:5])
     with pytest.raises(TriagemError, match="points past"):
         LiveBundles(volume)
 

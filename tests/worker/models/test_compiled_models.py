@@ -84,7 +84,7 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, 
     model = build_model(ModelSettings(labels=list(map(str, range(classes))), text=text), arrays, "v")
 
     backwards = np.arange(len(texts))[::-1].copy()
-    found, bags = model.predict(tokenize(texts), backwards)
+    found, stats, *_ = model.predict(tokenize(texts), backwards)
 
     tables = dict(zip(vocabulary, idf, strict=True)), dict(zip(vocabulary, weights, strict=True))
     for row, document in enumerate(backwards):
@@ -92,9 +92,9 @@ def test_probabilities_agree_with_the_reference(texts, ngrams, symbols, narrow, 
         assert found[row] == pytest.approx(reference.probabilities(terms, *tables, bias), abs=1e-5)
         words = [term for term in terms if isinstance(term, str) and not re.fullmatch("[0-9]+", term)]
         words = [word for word in words if not reference.SYMBOL.match(word)]
-        assert bags.stats.content_words[row] == len(set(terms) & set(vocabulary))
-        assert bags.stats.words[row] == len(words)
-        assert bags.stats.unknown_words[row] == sum(word not in vocabulary for word in words)
+        assert stats.content_words[row] == len(set(terms) & set(vocabulary))
+        assert stats.words[row] == len(words)
+        assert stats.unknown_words[row] == sum(word not in vocabulary for word in words)
 
 
 def test_narrowed_weights_are_the_nearest_that_fit_in_sixteen_bits():

@@ -1,7 +1,7 @@
 import numpy as np
 
 from benchmarks.corpora import full_text, read_rows
-from benchmarks.harness import train_quietly
+from benchmarks.harness import best_labels, train_quietly
 from benchmarks.pages import as_page
 from benchmarks.routing import detect_all, routing_scores
 from worker.bundles.live import LiveBundles
@@ -32,6 +32,6 @@ def test_a_page_around_an_article_hardly_changes_its_label(empty_volume, corpora
     train_quietly([corpora / "port10" / "train.jsonl.gz"], bundles=empty_volume, model="tfidf-svm", ngrams=1)
     classifier, texts = LiveBundles(empty_volume).classifier, list(map(full_text, read_rows(corpora, "port10", "test")))
     plain, wrapped = (
-        classifier.classify(own).answers["topic"].best_guesses() for own in (texts, [as_page(t, True) for t in texts])
+        best_labels(classifier.classify(form).answers["topic"]) for form in (texts, [as_page(t, True) for t in texts])
     )
     assert np.not_equal(plain, wrapped).mean() < 0.01

@@ -1,16 +1,15 @@
 import sys
 import time
-from collections import Counter
 
 import orjson
 import pytest
 
 from schemas.settings import WorkerSettings
-from tests.support.bundles import DAMAGE, clone
+from tests.support.bundles import DAMAGE, clone, folder_of
 from tests.support.kafka import EN, PT
-from trainer.release.rollout import make_live, start_shadow
+from trainer.release.rollout import promote, start_shadow
 from worker.bundles.live import LiveBundles
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 from worker.models.classifier import Classifier
 from worker.ops.health import Health
 from worker.ops.metrics import Metrics
@@ -29,12 +28,12 @@ class Watched:
 
     def labelled(self, texts):
         """The arguments of `Monitor.delivered`."""
-        batch, passes = [Record("in", 0, 0, orjson.dumps({"text": text}), timestamp=1) for text in texts], []
-        self.pipeline.label(batch, self.bundles.classifier, passes)
-        return batch, Counter(), self.bundles.classifier, passes
+        records = [Record("in", 0, 0, orjson.dumps({"text": text}), timestamp=1) for text in texts]
+        batch = self.pipeline.label(records, self.bundles.classifier)
+        return batch, batch.counts()
 
     def shadow(self, share, **changes):
-        start_shadow(Volume(self.volume), "topic", [clone(self.volume, **changes)], share)
+        start_shadow(open_volume(self.volume), "topic", [clone(self.volume, **changes)], share)
         self.bundles.refresh()
 
     def value(self, name, **labels):
@@ -93,11 +92,11 @@ def test_a_shadow_that_raises_is_left_out_and_reported(watched, monkeypatch):
 
 
 def test_a_damaged_shadow_holds_up_neither_a_start_nor_a_rollout(volume):
-    shelf = Volume(volume)
-    (shadow,) = start_shadow(shelf, "topic", [clone(volume)], 1)
-    DAMAGE["truncated"][1](shadow.folder)
+    stored = open_volume(volume)
+    (shadow,) = start_shadow(stored, "topic", [clone(volume)], 1)
+    DAMAGE["truncated"][1](folder_of(shadow))
     watched = Watched(volume)
-    make_live(shelf, "topic", [newer := clone(volume)])
+    promote(stored, "topic", [newer := clone(volume)])
     watched.bundles.refresh()
     assert watched.value("bundle_info", language="pt", state="live", version=newer) == 1
     assert [watched.value("bundle_failing", role=role) for role in ("live", "shadow")] == [0, 1]

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.settings import FieldSettings
-from worker.records.json_decoder import DocumentReader
+from worker.records.json_decoder import JsonDecoder
 from worker.records.json_fields import extract
 from worker.records.json_strings import REFUSED, is_utf8
 from worker.records.record import Record
 
-READER = DocumentReader(FieldSettings())
+DECODER = JsonDecoder(FieldSettings())
 strings = st.text(st.sampled_from('a "\\/\n\0ção😀\ud83d\udc00') | st.characters(), max_size=50)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | strings
 anything = st.recursive(
@@ -42,12 +42,9 @@ def values(draw):
 
 def outcome(values, keep_fields):
     records = [Record("in", 0, offset, value, b"key" * (offset % 2)) for offset, value in enumerate(values)]
-    ids, texts, _, others = READER.read(records, keep_fields)
-    return (
-        ids,
-        list(texts),
-        {position: problem and (problem.code, str(problem)) for position, problem in others.items()},
-    )
+    documents = DECODER.decode(records, keep_fields)
+    errors = [(position, error.code, str(error)) for position, error in documents.errors.items()]
+    return documents.ids, list(documents.texts), errors, documents.tombstones
 
 
 @settings(max_examples=500)
@@ -65,17 +62,17 @@ def test_both_readers_agree_on_every_small_change_to_a_record():
 
 
 @pytest.mark.parametrize(
-    ("value", "own_id", "text"),
+    ("value", "expected_id", "text"),
     [
         ('{"id":"a\\"b","text":"ol\\u00e1\\n\\ud83d\\ude00"}', 'a"b', "olá\n😀"),
         (' { "text" : "b" , "meta" : {"text": [1.5, null]} , "title" : "ã" , "id" : 7 }\r\n', "7", "ã\nb"),
         ('{"title":"a","id":null,"text":null}', "", "a"),
     ],
 )
-def test_usual_records_never_reach_orjson(value, own_id, text):
+def test_usual_records_never_reach_orjson(value, expected_id, text):
     ids, texts = extract([value.encode()], np.array([len(value.encode())]), [b"id", b"title", b"text"])
     assert texts.starts[0] != REFUSED
-    assert (ids, list(texts)) == ([own_id], [text])
+    assert (ids, list(texts)) == ([expected_id], [text])
 
 
 @settings(max_examples=1000)

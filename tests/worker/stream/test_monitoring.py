@@ -26,12 +26,13 @@ from worker.jit.cache import use_cache
 use_cache()
 from worker.stream.delivery import AtLeastOnce
 deliver = AtLeastOnce.deliver
-def fragile(self, records, messages):
+def fragile(self, batch):
+    records = batch.records
     if records[0].key == b"hang":
         time.sleep(5)
     if records[0].key == b"crash":
         raise ValueError(records[0].value)
-    deliver(self, records, messages)
+    return deliver(self, batch)
 AtLeastOnce.deliver = fragile
 main()
 """

@@ -4,15 +4,14 @@ import time
 
 import orjson
 
-from tests.support.bundles import DAMAGE, clone
+from tests.support.bundles import DAMAGE, clone, folder_of
 from tests.support.commands import output_of
 from tests.support.volumes import train_sample
-from trainer.release.publishing import promote
-from worker.bundles.volume import Volume
+from worker.bundles.volume import open_volume
 
 
 def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, topics):
-    shelf = Volume(volume)
+    stored = open_volume(volume)
     pair = [workers.start(volume, topics, "--task", "topic", "--kafka", "heartbeat.interval.ms=300") for _ in range(2)]
 
     def on_both(condition):
@@ -25,7 +24,7 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
 
     def takes_effect(step, state, version):
         on_both(lambda worker: worker.metric("bundle_info", state=state, version=version))
-        print(f"{step}: on both workers in {time.time() - shelf.pointer_file('topic').stat().st_mtime:.2f} s")
+        print(f"{step}: on both workers in {time.time() - (volume / 'topic' / 'live.json').stat().st_mtime:.2f} s")
         more("records_total")
 
     def bundles(*arguments):
@@ -33,7 +32,7 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
 
     with topics.load(each_tick=20) as sent:
         more("records_total")
-        first, published = shelf.pointer("topic").live["pt"], train_sample(volume, "topic", model="tfidf-svm")["pt"]
+        first, published = stored.pointer("topic").live["pt"], train_sample(volume, "topic", model="tfidf-svm")["pt"]
         takes_effect("Publish", "live", published)
 
         candidate = clone(volume, contrary=True)
@@ -51,8 +50,9 @@ def test_publish_shadow_promote_and_roll_back_with_two_workers(workers, volume, 
 
         # `bundles promote` would refuse these, so the pointer is moved without it.
         for spoilt, (cause, spoil) in [(clone(volume), damage) for damage in DAMAGE.values()]:
-            spoil(shelf.bundle("topic", "pt", spoilt))
-            promote(shelf, "topic", {"pt": spoilt})
+            spoil(folder_of(stored.bundle("topic", "pt", spoilt)))
+            pointer = stored.pointer("topic")
+            stored.swap_pointer("topic", pointer.model_copy(update={"live": pointer.live | {"pt": spoilt}}))
             on_both(lambda worker: any(spoilt in line and cause in line for line in worker.logs().splitlines()))  # noqa: B023
             more("records_total")
             for worker in pair:

@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from schemas.settings import KafkaSettings
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.codec import MAX_RECORD_BYTES
 from worker.stream import client
 from worker.stream.client import REQUEST_SECONDS, Membership, StreamError, TransientError
 from worker.stream.confluent.admin import Admin

@@ -9,7 +9,7 @@ from kafka import errors
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 
 from schemas.settings import NO_TRANSACTIONS, KafkaSettings
-from worker.records.json_decoder import MAX_RECORD_BYTES
+from worker.records.codec import MAX_RECORD_BYTES
 from worker.stream import client
 from worker.stream.client import (
     ADMIN_SECONDS,
