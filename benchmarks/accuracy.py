@@ -1,22 +1,20 @@
-"""The default model on each corpus's test set, beside TF-IDF with LinearSVC and fastText tuned for as long.
+"""The default model on each corpus's test set, beside scikit-learn and fastText.
 
 python -m benchmarks.accuracy [--corpora DIR] [--without-fasttext]
 """
 
 import tempfile
-import time
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
 import orjson
-from sklearn.feature_extraction.text import TfidfVectorizer
+from scipy.sparse import csr_matrix
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 from benchmarks.corpora import file_of, full_text, options, read_rows
 from benchmarks.harness import Notes, machine, print_row, train_quietly
+from benchmarks.peers import UNTUNED_SVM, fasttext_labels, linear_baselines
 from schemas.training import DiscoverySettings, EvaluationSettings
 from trainer.data.corpus import memberships_of
 from trainer.data.examples import Labels
@@ -24,7 +22,7 @@ from trainer.evaluation.evaluate import Evaluation, evaluate
 from trainer.files.records import RecordReader
 from trainer.release.packaging import ensure_detector
 from trainer.review.discovery import discover
-from trainer.selection.scores import best_guesses, score
+from trainer.selection.scores import score
 from worker.bundles.volume import open_volume
 
 
@@ -56,36 +54,45 @@ def tested(corpora: Path, name: str, volume: Path, task: str, language: str | No
     return evaluate(file_of(corpora, name, "test"), settings, lambda _: None)
 
 
-def peers(corpora: Path, name: str, seconds: float | None, scratch: Path) -> list[float]:
+def peers(corpora: Path, name: str, with_fasttext: bool, scratch: Path) -> list[float]:
+    """The untuned SVM, the best linear baseline, and fastText's best. The best is picked on the test set itself."""
     training, test = (read_rows(corpora, name, split) for split in ("train", "test"))
     classes, multi_label = sorted({label for row in training for label in labels_of(row)}), "labels" in training[0]
-    known, truth = (memberships_of(list(map(labels_of, rows)), classes) for rows in (training, test))
+    labels = list(map(labels_of, training))
     texts, unseen = ([full_text(row) for row in rows] for rows in (training, test))
-    svm = make_pipeline(TfidfVectorizer(sublinear_tf=True), OneVsRestClassifier(LinearSVC())).fit(
-        texts, known.toarray()
-    )
-    guesses = [svm.predict(unseen) > 0 if multi_label else best_guesses(svm.decision_function(unseen), False)]
-    if seconds:
-        from benchmarks.peers import tuned_fasttext_labels
+    truth = memberships_of(list(map(labels_of, test)), classes)
 
-        found = tuned_fasttext_labels(texts, list(map(labels_of, training)), unseen, seconds, multi_label, scratch)
-        guesses.append(memberships_of(found, classes))
-    return [100 * getattr(score(truth, type(truth)(guessed), multi_label), CASES[name].measure) for guessed in guesses]
+    def figure(guesses: csr_matrix) -> float:
+        return float(100 * getattr(score(truth, guesses, multi_label), CASES[name].measure))
+
+    def guesses_of(features: Any, estimator: Any) -> csr_matrix:
+        known, others = features.fit_transform(texts), features.transform(unseen)
+        if multi_label:
+            each_label = OneVsRestClassifier(estimator).fit(known, memberships_of(labels, classes).toarray())
+            return csr_matrix(each_label.predict(others) > 0)
+        return memberships_of(list(zip(estimator.fit(known, [row[0] for row in labels]).predict(others))), classes)
+
+    linear = {baseline: figure(guesses_of(*parts)) for baseline, parts in linear_baselines().items()}
+    figures = [linear[UNTUNED_SVM], max(linear.values())]
+    if with_fasttext:
+        runs = fasttext_labels(texts, labels, unseen, multi_label, scratch)
+        figures.append(max(figure(memberships_of(found, classes)) for found in runs))
+    return figures
 
 
 def defaults(corpora: Path, volume: Path, with_fasttext: bool) -> None:
-    headings = ["Triagem", "LinearSVC", *["fastText"] * with_fasttext, "Validation", "Seconds", "Coverage"]
+    headings = ["Triagem", "Untuned SVM", "Best linear", *["Best fastText"] * with_fasttext, "Validation", "Coverage"]
     print_row("Corpus", *headings, "Calibration error", heading=True)
     figures = []
     for name, case in CASES.items():
-        started, settings = time.perf_counter(), {"language": case.language, "group_by": case.group_by}
+        settings = {"language": case.language, "group_by": case.group_by}
         (trained,), _ = train_quietly([file_of(corpora, name, "train")], bundles=volume, task=name, **settings)
-        seconds, found = time.perf_counter() - started, tested(corpora, name, volume, name, case.language)
-        others = peers(corpora, name, seconds if with_fasttext else None, volume)
+        found = tested(corpora, name, volume, name, case.language)
+        others = peers(corpora, name, with_fasttext, volume)
         figures.append([100 * getattr(found, case.measure), *others])
-        shown = [*figures[-1], 100 * getattr(trained.manifest.validation, case.measure), seconds, 100 * found.coverage]
+        shown = [*figures[-1], 100 * getattr(trained.manifest.validation, case.measure), 100 * found.coverage]
         print_row(name, *(f"{figure:.1f}" for figure in shown), f"{found.calibration_error:.3f}")
-    print_row("Mean", *(f"{mean(column):.1f}" for column in zip(*figures, strict=True)), "", "", "", "")
+    print_row("Mean", *(f"{mean(column):.1f}" for column in zip(*figures, strict=True)), "", "", "")
 
 
 def abstention(corpora: Path, volume: Path) -> None:

@@ -2,16 +2,24 @@
 
 import random
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import fasttext
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
+from sklearn.naive_bayes import ComplementNB
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from trainer.data.examples import Labels
 from trainer.language.stopwords import stopword_lists
+
+UNTUNED_SVM = "SVM"
+# Its defaults suit millions of rows. Small corpora need many more epochs, and a higher rate.
+_FASTTEXT_SETTINGS = [
+    *({"epoch": epochs, "lr": rate, "wordNgrams": n} for epochs, rate in ((25, 0.5), (100, 1.0)) for n in (1, 2)),
+    {"epoch": 100, "lr": 1.0, "minn": 4, "maxn": 5},
+]
 
 
 def fit_scikit_learn(texts: list[str], labels: list[str], language: str, ngrams: int = 1) -> Any:
@@ -26,6 +34,8 @@ def as_tag(label: str) -> str:
 
 
 def fit_fasttext(cleaned: list[str], labels: list[str], scratch: Path, ngrams: int = 1) -> Any:
+    import fasttext  # The tests use this file without it.
+
     lines = scratch / "fasttext.txt"
     lines.write_text(
         "".join(f"__label__{as_tag(n)} {text}\n" for text, n in zip(cleaned, labels, strict=True)), "utf-8"
@@ -34,27 +44,43 @@ def fit_fasttext(cleaned: list[str], labels: list[str], scratch: Path, ngrams: i
     return fasttext.train_supervised(str(lines), dim=16, epoch=50, lr=1.0, wordNgrams=ngrams, thread=12, verbose=0)
 
 
-def tuned_fasttext_labels(
-    texts: list[str], labels: list[Labels], unseen: list[str], seconds: float, multi_label: bool, scratch: Path
-) -> list[Labels]:
-    """Autotune searches for `seconds` against a tenth of the rows, and then trains once more, which is not counted."""
+def linear_baselines() -> dict[str, tuple[Any, Any]]:
+    """What an expert would try with scikit-learn, as features and an estimator."""
+
+    def terms(longest: int) -> Any:
+        return TfidfVectorizer(sublinear_tf=True, ngram_range=(1, longest))
+
+    letters = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(2, 5), min_df=2)
+    return {
+        UNTUNED_SVM: (terms(1), LinearSVC()),
+        "complement naive Bayes": (terms(1), ComplementNB(alpha=0.3)),
+        "SVM, pairs": (terms(2), LinearSVC()),
+        "SVM, pairs, balanced": (terms(2), LinearSVC(class_weight="balanced")),
+        "SVM, pairs and letters, balanced": (make_union(terms(2), letters), LinearSVC(class_weight="balanced")),
+    }
+
+
+def fasttext_labels(
+    texts: list[str], labels: list[Labels], unseen: list[str], multi_label: bool, scratch: Path
+) -> Iterator[list[Labels]]:
+    """The labels for `unseen` under each of the settings."""
+    import fasttext
+
     by_tag = {f"__label__{as_tag(label)}": label for row_labels in labels for label in row_labels}
     rows = [
-        " ".join([*(f"__label__{as_tag(n)}" for n in row_labels), clean(text)])
+        " ".join([*(f"__label__{as_tag(label)}" for label in row_labels), clean(text)])
         for text, row_labels in zip(texts, labels, strict=True)
     ]
     random.Random(0).shuffle(rows)
-    (learnt := scratch / "learnt.txt").write_text("\n".join(rows[len(rows) // 10 :]), "utf-8")
-    (watched := scratch / "watched.txt").write_text("\n".join(rows[: len(rows) // 10]), "utf-8")
-    tuning = {"autotuneValidationFile": str(watched), "autotuneDuration": max(round(seconds), 1)}
-    model = fasttext.train_supervised(
-        str(learnt), **tuning, thread=12, verbose=0, **{"loss": "ova"} if multi_label else {}
-    )
-    tags, scores = model.predict(list(map(clean, unseen)), k=10 if multi_label else 1)
-    return [
-        tuple(by_tag[tag] for rank, tag in enumerate(row_tags) if rank == 0 or likely[rank] > 0.5)
-        for row_tags, likely in zip(tags, scores, strict=True)
-    ]
+    (lines := scratch / "fasttext.txt").write_text("\n".join(rows), "utf-8")
+    for settings in _FASTTEXT_SETTINGS:
+        loss = "ova" if multi_label else "softmax"
+        model = fasttext.train_supervised(str(lines), dim=32, loss=loss, thread=12, verbose=0, **settings)
+        tags, scores = model.predict(list(map(clean, unseen)), k=10 if multi_label else 1)
+        yield [
+            tuple(by_tag[tag] for rank, tag in enumerate(row_tags) if rank == 0 or row_scores[rank] > 0.5)
+            for row_tags, row_scores in zip(tags, scores, strict=True)
+        ]
 
 
 def clean(text: str) -> str:

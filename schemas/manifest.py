@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import (
     AwareDatetime,
@@ -10,18 +10,12 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
-    StringConstraints,
-    TypeAdapter,
-    ValidationError,
 )
+
+from schemas.names import FileName, LanguageCode, TaskName, Version
 
 FORMAT_VERSION = 2
 
-# These become folder names, so none may hold a separator or start with a dot.
-TaskName = Annotated[str, StringConstraints(pattern=r"^[^\W_][\w.-]{0,63}$")]
-LanguageCode = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}$")]
-Version = Annotated[str, StringConstraints(pattern=r"^\d{8}T\d{9}Z-[0-9a-f]{6}$")]
-FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 Weighting = Literal["tfidf", "counts", "mean"]
 
 
@@ -137,13 +131,3 @@ class ModelManifest(ModelSettings, Manifest):
     def sealed(self) -> "ModelManifest":
         as_stored = ModelManifest.model_validate_json(self.model_dump_json())
         return as_stored.model_copy(update={"settings_checksum": as_stored.digest()})
-
-
-_VERSION: TypeAdapter[str] = TypeAdapter(Version)
-
-
-def is_version(name: str) -> bool:
-    try:
-        return bool(_VERSION.validate_python(name))
-    except ValidationError:
-        return False

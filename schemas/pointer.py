@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from pydantic import AwareDatetime, Field
 
-from schemas.manifest import LanguageCode, Stored, Version
+from schemas.manifest import Stored
+from schemas.names import LanguageCode, Version
 
 POINTER_FORMAT = 1
 

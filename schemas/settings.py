@@ -1,77 +1,32 @@
 """What can be set. Each field is an option (`--input-topic`) and an environment variable (`TRIAGEM_INPUT_TOPIC`)."""
 
-import codecs
-import os
-import re
-import shlex
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     DirectoryPath,
-    Field,
     FilePath,
     SecretStr,
-    StringConstraints,
-    ValidatorFunctionWrapHandler,
-    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from schemas.events import ErrorCode
-from schemas.manifest import LanguageCode, TaskName
+from schemas.names import LanguageCode, TaskName, complaining
+from schemas.options import (
+    Commas,
+    Group,
+    Time,
+    Topic,
+    VolumePath,
+    client_settings,
+    known_encoding,
+    local_folder,
+    lower_case,
+    option,
+)
 
-
-def _split_commas(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
-
-def split_pairs(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value
-    pairs = [pair.partition("=") for pair in (shlex.split(value) if isinstance(value, str) else value)]
-    if not all(key and equals for key, equals, _ in pairs):
-        raise ValueError("write each as KEY=VALUE")
-    return {key: value for key, _, value in pairs}
-
-
-def _client_settings(value: Any) -> Any:
-    pairs = split_pairs(value)
-    for number, key in enumerate(pairs, 1):
-        if not re.fullmatch(r"[\w.-]+", key):  # It is not shown, since it may hold a password.
-            raise ValueError(f"write each as KEY=VALUE; the name of number {number} is no setting's")
-    return pairs
-
-
-def _local_folder(value: Any) -> Any:
-    """A `Path` would take a URL for a folder with an odd name. A shell leaves `~` alone after `=` and in quotes."""
-    if not isinstance(value, str | Path):
-        return value
-    if url := re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+):/", str(value)):
-        raise ValueError(f"it must be a folder, and {url[1]}:// is a URL; mount the storage and name that folder")
-    return os.path.expanduser(value)  # noqa: PTH111 (unlike Path's, it leaves an unknown user's name alone)
-
-
-def _lower_case(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _known_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError("there is no such encoding") from None
-    return codecs.lookup(name).name
-
-
-Commas = BeforeValidator(_split_commas)
-VolumePath = Annotated[Path, BeforeValidator(_local_folder)]
-Topic = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
-Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 ClientName = Literal["confluent", "kafka-python"]
 LogFormat = Literal["auto", "json", "text"]
 
@@ -83,6 +38,7 @@ NO_TRANSACTIONS = (
     "and one that fails disables its producer"
 )
 BUNDLES_HELP = "The folder that holds the model bundles."
+_CLIENT_HELP = "The library that talks to Kafka."
 
 
 class Settings(BaseSettings):
@@ -90,23 +46,31 @@ class Settings(BaseSettings):
 
 
 class KafkaSettings(Settings):
-    brokers: str = Field(description="Kafka's bootstrap servers, as HOST:PORT[,HOST:PORT].")
-    client: ClientName = Field("kafka-python", description="The Kafka library: confluent or kafka-python.")
-    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_client_settings)] = Field(
-        {}, description="A client setting, as KEY=VALUE, under Kafka's dotted name."
+    brokers: str = option(Group.MAIN, "HOST:PORT", "Kafka's bootstrap servers, separated by commas.")
+    client: ClientName = option(Group.KAFKA, "", _CLIENT_HELP, "kafka-python")
+    kafka: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(client_settings)] = option(
+        Group.KAFKA, "KEY=VALUE", "Passes a setting to the client, under Kafka's dotted name.", {}
     )
     security_protocol: Annotated[
-        Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"] | None, BeforeValidator(_lower_case)
-    ] = Field(None, description="plaintext, ssl, sasl_plaintext or sasl_ssl. Any TLS or SASL option turns TLS on.")
-    tls_ca_file: FilePath | None = Field(None, description="The certificates to trust (PEM), in place of the system's.")
-    tls_cert_file: FilePath | None = Field(None, description="This client's certificate (PEM), for mutual TLS.")
-    tls_key_file: FilePath | None = Field(None, description="Its private key (PEM).")
-    tls_key_password_file: FilePath | None = Field(None, description="Or set TRIAGEM_TLS_KEY_PASSWORD.")
-    sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], BeforeValidator(_lower_case)] = Field(
-        "plain", description="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."
+        Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"] | None, BeforeValidator(lower_case)
+    ] = option(Group.SECURITY, "", "By default, any other option in this group turns TLS on.", None)
+    tls_ca_file: FilePath | None = option(
+        Group.SECURITY, "FILE", "The certificates to trust (PEM), in place of the system's.", None
     )
-    sasl_username: str | None = Field(None, description="The name to log in with.")
-    sasl_password_file: FilePath | None = Field(None, description="Or set TRIAGEM_SASL_PASSWORD.")
+    tls_cert_file: FilePath | None = option(
+        Group.SECURITY, "FILE", "This client's certificate (PEM), for mutual TLS.", None
+    )
+    tls_key_file: FilePath | None = option(Group.SECURITY, "FILE", "The private key (PEM) of that certificate.", None)
+    tls_key_password_file: FilePath | None = option(
+        Group.SECURITY, "FILE", "Holds the key's password. You can set TRIAGEM_TLS_KEY_PASSWORD instead.", None
+    )
+    sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], BeforeValidator(lower_case)] = option(
+        Group.SECURITY, "", "How the client logs in.", "plain"
+    )
+    sasl_username: str | None = option(Group.SECURITY, "NAME", "The name to log in with.", None)
+    sasl_password_file: FilePath | None = option(
+        Group.SECURITY, "FILE", "Holds the password to log in with. You can set TRIAGEM_SASL_PASSWORD instead.", None
+    )
     # Fields without a description get no option: every user of a machine can read its command lines.
     sasl_password: SecretStr | None = None
     tls_key_password: SecretStr | None = None
@@ -125,34 +89,44 @@ class KafkaSettings(Settings):
 
 
 class FieldSettings(Settings):
-    text_field: Annotated[list[str], NoDecode, Commas] = Field(["text"], description="The text, by dotted path.")
-    title_field: str = Field("title", description="The title, by dotted path.")
-    id_field: str = Field("id", description="The document's id, by dotted path.")
-    language_field: str | None = Field(
-        None, description="A field to trust for the language. By default it is detected."
+    text_field: Annotated[list[str], NoDecode, Commas] = option(
+        Group.FIELDS, "PATH", "The field that holds the text. Several are joined.", ["text"]
+    )
+    title_field: str = option(
+        Group.FIELDS, "PATH", "The field that holds the title, which is read before the text.", "title"
+    )
+    id_field: str = option(Group.FIELDS, "PATH", "The field that holds the document's id.", "id")
+    language_field: str | None = option(
+        Group.FIELDS, "PATH", "A field to trust for the language. By default the language is detected.", None
     )
 
 
 class FileSettings(FieldSettings):
-    format: Literal["jsonl", "json", "csv", "xlsx", "parquet", "lines"] | None = Field(
-        None, description="jsonl, json, csv, xlsx, parquet or lines. By default the file tells."
+    format: Literal["jsonl", "json", "csv", "xlsx", "parquet", "lines"] | None = option(
+        Group.FILES, "", "The file's format. By default it is recognised from the name and the content.", None
     )
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
-        None, description="By default UTF-8, UTF-16 and Windows-1252 are told apart."
+    encoding: Annotated[str, AfterValidator(known_encoding)] | None = option(
+        Group.FILES, "NAME", "The file's encoding. By default UTF-8, UTF-16 and Windows-1252 are recognised.", None
     )
-    sheet: str | None = Field(None, description="The sheet to read, in a workbook where several hold documents.")
+    sheet: str | None = option(
+        Group.FILES, "NAME", "The sheet to read, in a workbook where several sheets hold documents.", None
+    )
 
 
 class LabellingSettings(FieldSettings):
-    bundles: VolumePath = Field(description=BUNDLES_HELP)
-    task: Annotated[list[TaskName], NoDecode, Commas] = Field(
-        [], description="A task to answer. By default, all that are live at start-up."
+    bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
+    task: Annotated[list[TaskName], NoDecode, Commas] = option(
+        Group.MAIN, "NAME", "A task to answer. By default, all tasks that are live at start-up are answered.", []
     )
-    alternatives: int = Field(0, ge=0, description="How many runners-up to add to each answer.")
-    explain: bool = Field(False, description="Add the words that decided each label.")
-    assume_language: LanguageCode | None = Field(None, description="The language to use when it cannot be told.")
-    copy_field: Annotated[list[str], NoDecode, Commas] = Field([], description="A field to copy into the event.")
-    copy_document: bool = Field(False, description="Copy the whole document into the event.")
+    alternatives: int = option(Group.EVENTS, "N", "How many runners-up to add to each answer.", 0, ge=0)
+    explain: bool = option(Group.EVENTS, "", "Adds the words that decided each label.", False)
+    assume_language: LanguageCode | None = option(
+        Group.EVENTS, "CODE", "The language to use, such as pt, when a document's cannot be detected.", None
+    )
+    copy_field: Annotated[list[str], NoDecode, Commas] = option(
+        Group.EVENTS, "PATH", "Copies a field of the document into its event.", []
+    )
+    copy_document: bool = option(Group.EVENTS, "", "Copies the whole document into its event.", False)
 
 
 class ClassifySettings(FileSettings, LabellingSettings):
@@ -160,11 +134,17 @@ class ClassifySettings(FileSettings, LabellingSettings):
 
 
 class StreamSettings(KafkaSettings, LabellingSettings):
-    client: ClientName = Field("confluent", description=KafkaSettings.model_fields["client"].description)
-    plain_text: bool = Field(False, description="Each record's value is the text itself, in UTF-8, and not JSON.")
-    input_topic: Annotated[list[Topic], NoDecode, Commas] = Field([INPUT_TOPIC], description="A topic to read.")
-    output_topic: Topic = Field(OUTPUT_TOPIC, description="Where events go.")
-    dead_letter_topic: Topic = Field(DEAD_LETTER_TOPIC, description="Where records that are no documents go.")
+    client: ClientName = option(Group.KAFKA, "", _CLIENT_HELP, "confluent")
+    plain_text: bool = option(
+        Group.FIELDS, "", "Reads each record's value as the text itself, in UTF-8, and not as JSON.", False
+    )
+    input_topic: Annotated[list[Topic], NoDecode, Commas] = option(
+        Group.TOPICS, "TOPIC", "A topic of documents to read.", [INPUT_TOPIC]
+    )
+    output_topic: Topic = option(Group.TOPICS, "TOPIC", "The topic that events are written to.", OUTPUT_TOPIC)
+    dead_letter_topic: Topic = option(
+        Group.TOPICS, "TOPIC", "The topic for records that cannot be read as documents.", DEAD_LETTER_TOPIC
+    )
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
@@ -174,28 +154,65 @@ class StreamSettings(KafkaSettings, LabellingSettings):
 
 
 class WorkerSettings(StreamSettings):
-    delivery: Literal["at-least-once", "exactly-once"] = Field("at-least-once", description="Or exactly-once.")
-    group: str = Field("triagem", min_length=1, description="The consumer group that replicas share.")
-    group_protocol: Literal["classic", "consumer"] = Field("classic", description="Or consumer (KIP-848, Kafka 4).")
-    instance_id: str | None = Field(None, description="This replica's own name, for static membership.")
-    start_from: Literal["earliest", "latest"] | Time = Field(
-        "earliest", description="Where a new group starts: earliest, latest or a time (UTC unless it says)."
+    delivery: Literal["at-least-once", "exactly-once"] = option(
+        Group.MAIN, "", "Whether a crash may repeat events. Neither mode loses any.", "at-least-once"
     )
-    allow_bad_start: bool = Field(False, description="Write dead letters even if a new group has seen no document yet.")
-    create_topics: bool = Field(False, description="Create the topics that are missing.")
-    dry_run: bool = Field(False, description="Check the set-up and print a sample's events. Nothing is written.")
-    batch_records: int | None = Field(
-        None, ge=1, le=100_000, description="The most records in a batch: 2,000, or 10,000 for exactly-once."
+    group: str = option(Group.CONSUMER, "NAME", "The consumer group that all replicas share.", "triagem", min_length=1)
+    group_protocol: Literal["classic", "consumer"] = option(
+        Group.CONSUMER, "", "How partitions are shared out. The consumer protocol (KIP-848) needs Kafka 4.", "classic"
     )
-    batch_bytes: int | None = Field(
-        None, ge=1, description="The most bytes in a batch of several records: 8 MiB, or 32 for exactly-once."
+    instance_id: str | None = option(
+        Group.CONSUMER, "NAME", "A name for this replica alone, so that a quick restart causes no rebalance.", None
     )
-    batch_wait_ms: int = Field(5, ge=0, le=1000, description="How long a busy worker lets the next batch fill.")
-    shutdown_seconds: float = Field(25, gt=0, description="How long a stop may take before the worker just exits.")
-    http_port: int = Field(9464, ge=0, le=65535, description="The port for metrics and probes, or 0 for none.")
-    http_host: str = Field("127.0.0.1", description="The address that it listens on; 0.0.0.0 is all of them.")
-    stall_seconds: float = Field(120, gt=0, description="How long the loop may stand still before liveness fails.")
-    log_format: LogFormat = Field("auto", description="json, text, or auto for text on a terminal and JSON elsewhere.")
+    start_from: Annotated[
+        Literal["earliest", "latest"] | Time,
+        complaining("write earliest, latest or a time such as 2027-01-31T08:00:00-03:00"),
+    ] = option(
+        Group.CONSUMER,
+        "[earliest|latest|TIME]",
+        "Where a new group starts. A time is in UTC unless it says otherwise.",
+        "earliest",
+    )
+    allow_bad_start: bool = option(
+        Group.CONSUMER, "", "Writes dead letters even if a new group has not yet seen one good document.", False
+    )
+    create_topics: bool = option(Group.TOPICS, "", "Creates the topics that are missing.", False)
+    dry_run: bool = option(
+        Group.MAIN, "", "Checks the set-up and prints the events for a few records. Nothing is written.", False
+    )
+    batch_records: int | None = option(
+        Group.BATCHES,
+        "N",
+        "The most records in a batch. The default is 2,000, or 10,000 with exactly-once.",
+        None,
+        ge=1,
+        le=100_000,
+    )
+    batch_bytes: int | None = option(
+        Group.BATCHES,
+        "N",
+        "The most bytes in a batch of several records. The default is 8 MiB, or 32 MiB with exactly-once.",
+        None,
+        ge=1,
+    )
+    batch_wait_ms: int = option(
+        Group.BATCHES, "MS", "How long a busy worker waits for the next batch to fill.", 5, ge=0, le=1000
+    )
+    shutdown_seconds: float = option(
+        Group.OPERATION, "SECONDS", "How long a clean stop may take before the worker exits anyway.", 25, gt=0
+    )
+    http_port: int = option(
+        Group.OPERATION, "PORT", "The port for metrics and health probes. With 0, none is opened.", 9464, ge=0, le=65535
+    )
+    http_host: str = option(
+        Group.OPERATION, "ADDRESS", "The address to listen on. Use 0.0.0.0 for all of them.", "127.0.0.1"
+    )
+    stall_seconds: float = option(
+        Group.OPERATION, "SECONDS", "How long the worker may be stuck before its liveness probe fails.", 120, gt=0
+    )
+    log_format: LogFormat = option(
+        Group.OPERATION, "", "With auto, logs are text on a terminal and JSON elsewhere.", "auto"
+    )
 
     @property
     def batch_limits(self) -> tuple[int, int]:
@@ -211,22 +228,20 @@ class WorkerSettings(StreamSettings):
             raise ValueError("--group-protocol consumer needs --client confluent: kafka-python lacks KIP-848")
         return self
 
-    @field_validator("start_from", mode="wrap")
-    @classmethod
-    def _one_complaint(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return validate(value)
-        except ValueError:
-            raise ValueError("write earliest, latest or a time such as 2027-01-31T08:00:00-03:00") from None
-
 
 class ReplaySettings(StreamSettings):
-    error: Annotated[list[ErrorCode], NoDecode, Commas] = Field([], description="Only dead letters with this code.")
+    error: Annotated[list[ErrorCode], NoDecode, Commas] = option(
+        Group.MAIN, "CODE", "Replays only the dead letters with this error code, such as missing_text.", []
+    )
 
 
 class RelabelSettings(StreamSettings):
-    since: Time = Field(description="The earliest record time to label again (UTC unless it says).")
-    until: Time | None = Field(None, description="The record time to stop before. By default, there is none.")
+    since: Time = option(
+        Group.MAIN, "TIME", "The earliest record time to label again, in UTC unless it says otherwise."
+    )
+    until: Time | None = option(
+        Group.MAIN, "TIME", "The record time to stop before. By default it goes on to the topic's end.", None
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -236,31 +251,39 @@ class RelabelSettings(StreamSettings):
 
 
 class VolumeSettings(Settings):
-    bundles: VolumePath = Field(description=BUNDLES_HELP)
-    task: TaskName | None = Field(None, description="Only this task. By default, all of them and the detector.")
+    bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
+    task: TaskName | None = option(
+        Group.MAIN, "NAME", "Covers only this task. By default all tasks and the language detector are covered.", None
+    )
 
 
 class TaskSettings(VolumeSettings):
-    task: TaskName = Field(description="The task.")
+    task: TaskName = option(Group.MAIN, "NAME", "The task whose bundles are meant.")
 
 
 class ShadowSettings(TaskSettings):
-    share: float = Field(0.1, gt=0, le=1, description="The share of the traffic to score, from 0 to 1.")
+    share: float = option(
+        Group.MAIN, "FRACTION", "The share of the documents that the shadow also answers, from 0 to 1.", 0.1, gt=0, le=1
+    )
 
 
 class CopySettings(TaskSettings):
-    source: Annotated[DirectoryPath, BeforeValidator(_local_folder)] = Field(description="The volume to copy from.")
+    source: Annotated[DirectoryPath, BeforeValidator(local_folder)] = option(
+        Group.MAIN, "DIR", "The folder of bundles to copy from."
+    )
 
 
 class PruneSettings(VolumeSettings):
-    keep: int = Field(3, ge=0, description="How many of each language's newest bundles to keep, in use or not.")
+    keep: int = option(
+        Group.MAIN, "N", "How many of each language's newest bundles to keep, whether or not they are in use.", 3, ge=0
+    )
 
 
 class SendSettings(KafkaSettings, FileSettings):
-    topic: Topic = Field(INPUT_TOPIC, description="The topic to write to.")
+    topic: Topic = option(Group.MAIN, "TOPIC", "The topic to write to.", INPUT_TOPIC)
 
 
 class TailSettings(KafkaSettings):
-    topic: Topic = Field(OUTPUT_TOPIC, description="The topic to watch.")
-    from_beginning: bool = Field(False, description="Start with the records that are already there.")
-    count: int | None = Field(None, ge=0, description="Stop after this many records.")
+    topic: Topic = option(Group.MAIN, "TOPIC", "The topic to print.", OUTPUT_TOPIC)
+    from_beginning: bool = option(Group.MAIN, "", "Starts with the records that are already in the topic.", False)
+    count: int | None = option(Group.MAIN, "N", "Stops after this many records.", None, ge=0)

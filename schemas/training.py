@@ -3,46 +3,73 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, DirectoryPath, Field, FilePath, model_validator
+from pydantic import BeforeValidator, DirectoryPath, FilePath, model_validator
 from pydantic_settings import NoDecode
 
-from schemas.manifest import LanguageCode, TaskName
-from schemas.settings import BUNDLES_HELP, Commas, FileSettings, KafkaSettings, Topic, VolumePath, split_pairs
+from schemas.names import LanguageCode, TaskName
+from schemas.options import Commas, Group, Topic, VolumePath, as_number, option, split_pairs
+from schemas.settings import BUNDLES_HELP, FileSettings, KafkaSettings
 
 Pairs = Annotated[dict[str, Any], NoDecode, BeforeValidator(split_pairs)]
 _TASK_HELP = "The question that the labels answer, such as topic or sentiment."
 
 
-def as_number(value: Any) -> Any:
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
-
-
 class LabelledSettings(FileSettings):
-    task: TaskName = Field("label", description=_TASK_HELP)
-    label_field: str = Field("label", description="The label, by dotted path.")
-    language: LanguageCode | None = Field(None, description="The language of every row. By default it is detected.")
+    task: TaskName = option(Group.MAIN, "NAME", _TASK_HELP, "label")
+    label_field: str = option(Group.FIELDS, "PATH", "The field that holds the label.", "label")
+    language: LanguageCode | None = option(
+        Group.FIELDS, "CODE", "The language of every row, such as pt. By default each row's is detected.", None
+    )
 
 
 class EvaluationSettings(LabelledSettings):
-    bundles: VolumePath = Field(description=BUNDLES_HELP)
-    task: TaskName = Field(description=_TASK_HELP)
+    bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
+    task: TaskName = option(Group.MAIN, "NAME", _TASK_HELP)
 
 
 class LearningSettings(LabelledSettings):
-    set: Pairs = Field({}, description="A hyperparameter, as NAME=VALUE.")
-    config: FilePath | None = Field(None, description="A TOML file of hyperparameters. --set wins over it.")
-    ngrams: Annotated[Literal[1, 2] | None, BeforeValidator(as_number)] = Field(
-        None, description="1 for words, 2 for pairs of words too. Short for --set ngrams=N."
+    set: Pairs = option(Group.RECIPE, "NAME=VALUE", "Sets a hyperparameter.", {})
+    config: FilePath | None = option(
+        Group.RECIPE, "FILE", "A TOML file of hyperparameters. --set takes precedence over it.", None
     )
-    teacher: str | None = Field(None, description="A sentence transformer, by name or folder, for auto to learn from.")
-    stopwords: DirectoryPath | None = Field(None, description="A folder of lists such as es.txt, for more languages.")
-    group_by: str | None = Field(None, description="A field, such as author, that must not straddle a split.")
-    split_by_time: str | None = Field(None, description="A field with each row's time: the latest fifth validates.")
-    keep_headers: bool = Field(False, description="Keep `Name: value` lines that give the label away.")
-    multi_label: bool = Field(False, description="A document gets any number of labels. By default the data tells.")
-    single_label: bool = Field(False, description="A document gets one label, even if many rows have several.")
-    none_label: str = Field("none of these", description="The label of rows that belong to no class.")
-    seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
+    ngrams: Annotated[Literal[1, 2] | None, BeforeValidator(as_number)] = option(
+        Group.RECIPE,
+        "",
+        "With 1 the model reads words, and with 2 pairs of words too. It is short for --set ngrams=N.",
+        None,
+    )
+    teacher: str | None = option(
+        Group.RECIPE,
+        "NAME",
+        "A sentence transformer, by name or folder, whose word vectors the auto recipe may use.",
+        None,
+    )
+    stopwords: DirectoryPath | None = option(
+        Group.RECIPE,
+        "DIR",
+        "A folder of stopword lists such as es.txt. Each list lets you train another language.",
+        None,
+    )
+    group_by: str | None = option(
+        Group.VALIDATION,
+        "PATH",
+        "Keeps rows that share this field's value, such as an author, on one side of each split.",
+        None,
+    )
+    split_by_time: str | None = option(
+        Group.VALIDATION, "PATH", "A field with each row's time. The latest fifth of the rows is then held out.", None
+    )
+    keep_headers: bool = option(Group.LABELS, "", "Reads `Name: value` lines even if they give the label away.", False)
+    multi_label: bool = option(
+        Group.LABELS, "", "Gives a document any number of labels. By default this depends on the data.", False
+    )
+    single_label: bool = option(Group.LABELS, "", "Gives a document one label, even if many rows have several.", False)
+    none_label: str = option(
+        Group.LABELS, "LABEL", "The label that marks rows which belong to no class.", "none of these"
+    )
+    seed: int = option(
+        Group.RECIPE, "N", "Seeds every random choice. The same data and seed give the same model.", 0, ge=0, lt=2**32
+    )
 
     @model_validator(mode="after")
     def _one_kind_of_task(self) -> Self:
@@ -52,34 +79,64 @@ class LearningSettings(LabelledSettings):
 
 
 class TrainingSettings(EvaluationSettings, LearningSettings):
-    model: str = Field("auto", description="The recipe, such as tfidf-svm or text-cnn.")
-    holdout: FilePath | None = Field(None, description="Labelled documents that only score the model.")
-    target_precision: float | None = Field(
-        None, gt=0, lt=1, description="Give a label only when at least this share of such labels are right."
+    model: str = option(Group.RECIPE, "RECIPE", "The recipe to train, such as tfidf-svm or text-cnn.", "auto")
+    holdout: FilePath | None = option(
+        Group.VALIDATION, "FILE", "Labelled documents that score the model and are not trained on.", None
     )
-    hierarchy: str | None = Field(None, min_length=1, description="The separator in labels such as sport.hockey.")
-    promote: bool = Field(True, description="Make the new models live, or only store them.")
-    force: bool = Field(False, description="Make them live even if they are worse than the live ones.")
+    target_precision: float | None = option(
+        Group.LABELS,
+        "FRACTION",
+        "Gives labels only from a score at which this share of them is right.",
+        None,
+        gt=0,
+        lt=1,
+    )
+    hierarchy: str | None = option(
+        Group.LABELS,
+        "SEPARATOR",
+        "What parts the levels of a label, such as the dot in sport.hockey.",
+        None,
+        min_length=1,
+    )
+    promote: bool = option(Group.RELEASE, "", "Whether the new models go live, or are only stored.", True)
+    force: bool = option(
+        Group.RELEASE, "", "Makes the new models live even if the gate finds them worse than the live ones.", False
+    )
 
 
 class ComparisonSettings(LearningSettings):
-    model: Annotated[list[str], NoDecode, Commas] = Field(
-        ["tfidf-svm", "tfidf-logreg", "bow-logreg", "naive-bayes"], description="A recipe to run."
+    model: Annotated[list[str], NoDecode, Commas] = option(
+        Group.MAIN, "RECIPE", "A recipe to compare.", ["tfidf-svm", "tfidf-logreg", "bow-logreg", "naive-bayes"]
     )
-    sweep: Pairs = Field({}, max_length=1, description="Values of one hyperparameter to try, as NAME=A,B,C.")
-    folds: int = Field(5, ge=2, le=50, description="How many parts the data is cut into.")
-    repeats: int = Field(2, ge=1, le=100, description="How many times it is cut anew.")
-    bundles: VolumePath | None = Field(
-        None, description="A volume whose language detector to use. Nothing is published."
+    sweep: Pairs = option(
+        Group.RECIPE, "NAME=A,B,C", "Tries each of these values of one hyperparameter.", {}, max_length=1
+    )
+    folds: int = option(Group.VALIDATION, "N", "How many folds the data is split into.", 5, ge=2, le=50)
+    repeats: int = option(
+        Group.VALIDATION, "N", "How many times the cross-validation is repeated with new folds.", 2, ge=1, le=100
+    )
+    bundles: VolumePath | None = option(
+        Group.MAIN, "DIR", "A folder of bundles whose language detector to use. Nothing is written to it.", None
     )
 
 
 class DiscoverySettings(KafkaSettings, FileSettings):
-    bundles: VolumePath = Field(description=BUNDLES_HELP)
-    task: TaskName = Field(description=_TASK_HELP)
-    output: Path = Field(Path("discovered.xlsx"), description="The spreadsheet to write (.xlsx).")
-    clusters: int | None = Field(None, ge=1, le=200, description="For each language. By default, by the number found.")
-    language: LanguageCode | None = Field(None, description="The language of every row. By default it is detected.")
-    brokers: str = Field("", description="Read a topic from these Kafka servers, in place of a file.")
-    topic: Topic = Field("documents.raw", description="The topic of documents to read.")
-    count: int = Field(100_000, ge=1, description="How many of the topic's latest records to read.")
+    bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
+    task: TaskName = option(Group.MAIN, "NAME", _TASK_HELP)
+    output: Path = option(
+        Group.MAIN, "FILE", "The spreadsheet to write. Its name must end in .xlsx.", Path("discovered.xlsx")
+    )
+    clusters: int | None = option(
+        Group.MAIN,
+        "N",
+        "How many clusters to make for each language. By default it depends on the documents found.",
+        None,
+        ge=1,
+        le=200,
+    )
+    language: LanguageCode | None = option(
+        Group.FIELDS, "CODE", "The language of every row, such as pt. By default each row's is detected.", None
+    )
+    brokers: str = option(Group.TOPICS, "HOST:PORT", "Reads a topic from these Kafka servers, in place of a file.", "")
+    topic: Topic = option(Group.TOPICS, "TOPIC", "The topic of documents to read.", "documents.raw")
+    count: int = option(Group.TOPICS, "N", "How many of the topic's latest records to read.", 100_000, ge=1)

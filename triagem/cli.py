@@ -9,20 +9,43 @@ from typing import Annotated, NoReturn
 import typer
 
 from schemas.errors import TriagemError
+from triagem.help import GroupedCommand
 
+# For each command: what it does, and its arguments in an example. Each of `bundles` has its own example.
 COMMANDS = {
-    "demo": "Train on the bundled sample and label posts through an embedded broker.",
-    "train": "Train a model for each language found, and make them live together.",
-    "evaluate": "Score the live bundles on labelled data.",
-    "compare": "Run several recipes on the same folds.",
-    "classify": "Label the documents of a file or standard input, as JSON Lines.",
-    "discover": "Group the documents that no class claims, ready to be labelled.",
-    "run": "Run the worker: label a Kafka topic.",
-    "bundles": "Manage the volume: list, verify, shadow, promote, roll back, copy and prune.",
-    "replay": "Label the dead letters again.",
-    "relabel": "Label a past stretch of the input again.",
-    "send": "Write a file's documents to the input topic.",
-    "tail": "Print a topic's records as they come.",
+    "demo": ("Train on the bundled sample, and label posts through an embedded broker.", ""),
+    "train": (
+        "Train a model for each language in labelled files, and make the models live together.",
+        "news.csv --bundles bundles --task topic",
+    ),
+    "evaluate": ("Score a task's live models on labelled files.", "test.csv --bundles bundles --task topic"),
+    "compare": (
+        "Compare several recipes by cross-validation on the same folds.",
+        "news.csv --model auto --model tfidf-svm",
+    ),
+    "classify": (
+        "Label the documents of a file or of standard input, and print the events.",
+        "new.csv --bundles bundles --explain",
+    ),
+    "discover": (
+        "Cluster the documents that fit no class into a spreadsheet to label.",
+        "new.csv --bundles bundles --task topic --output to-label.xlsx",
+    ),
+    "run": (
+        "Run the worker, which labels the documents of a Kafka topic.",
+        "--bundles bundles --brokers localhost:9092 --create-topics",
+    ),
+    "bundles": ("List, verify, shadow, promote, roll back, copy and prune stored models.", ""),
+    "replay": (
+        "Label the dead letters again, after their cause is fixed.",
+        "--bundles bundles --brokers localhost:9092 --error missing_text --text-field body",
+    ),
+    "relabel": (
+        "Label a past stretch of the input topic again with the live models.",
+        "--bundles bundles --brokers localhost:9092 --since 2027-01-30T09:00",
+    ),
+    "send": ("Write a file's documents to the input topic.", "new.csv --brokers localhost:9092"),
+    "tail": ("Print a topic's records as they come.", "--brokers localhost:9092 --from-beginning --count 10"),
 }
 
 
@@ -42,9 +65,11 @@ def _top_options(
     """Their callbacks do the work."""
 
 
-def _application(called: str | None) -> typer.Typer:
-    application = typer.Typer(
+def application(called: str | None) -> typer.Typer:
+    program = typer.Typer(
         help="Triagem labels streams of Portuguese and English documents.",
+        epilog="`triagem COMMAND --help` lists a command's options. Most can also be set in the environment: "
+        "--input-topic is TRIAGEM_INPUT_TOPIC.",
         callback=_top_options,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -55,13 +80,15 @@ def _application(called: str | None) -> typer.Typer:
         from worker.jit.cache import use_cache  # `triagem --help` should not wait for Numba.
 
         use_cache()
-    for name, summary in COMMANDS.items():
+    for name, (summary, example) in COMMANDS.items():
         command = importlib.import_module(f"triagem.commands.{name}").command if name == called else _not_called
         if isinstance(command, typer.Typer):
-            application.add_typer(command, name=name, help=summary)
+            program.add_typer(command, name=name, help=summary)
         else:
-            application.command(name, help=summary, short_help=summary)(command)
-    return application
+            program.command(
+                name, cls=GroupedCommand, help=summary, short_help=summary, epilog=f"triagem {name} {example}".strip()
+            )(command)
+    return program
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
@@ -83,9 +110,9 @@ def main() -> None:
     arguments = sys.argv[1:] or ["--help"]
     try:
         called = next((argument for argument in arguments if not argument.startswith("-")), None)
-        application = _application(called)
+        program = application(called)
         gc.freeze()
-        sys.exit(application(arguments, prog_name="triagem", standalone_mode=False))
+        sys.exit(program(arguments, prog_name="triagem", standalone_mode=False))
     except typer.TyperException as error:
         _fail(_without_values(error.format_message(), arguments), error.exit_code)
     except TriagemError as error:

@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 import typer
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from schemas.errors import TriagemError, first_problem
-from schemas.settings import KafkaSettings, Settings
+from schemas.settings import Settings
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -23,11 +23,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name in offered if (value := arguments.pop(name)) is not None}
         command(settings=_validate(model, given), **arguments)
 
-    fields = sorted(
-        offered.items(), key=lambda item: (not item[1].is_required(), item[0] in KafkaSettings.model_fields)
-    )
+    fields = sorted(offered.items(), key=lambda item: not item[1].is_required())
     declared = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters.values()]
-    signature = inspect.Signature([*declared, *(_option(name, field) for name, field in fields)])
+    signature = inspect.Signature([*(_option(name, field) for name, field in fields), *declared])
     call.__name__, call.__dict__["__signature__"] = command.__name__, signature
     call.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     return call
@@ -43,14 +41,29 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     notes = ["repeatable"] * repeatable
     if field.is_required():
         notes.append("required")
+    elif field.default is True:
+        notes.append(f"default: {_flag(name)}")
     elif field.default:
         notes.append(f"default: {', '.join(field.default) if repeatable else field.default}")
     flag = f"{_flag(name)}/{_flag('no_' + name)}" if field.default is True else _flag(name)
-    explained = f"{field.description}  [{'; '.join(notes)}]" if notes else field.description
-    option = typer.Option(flag, help=explained, show_default=False, metavar=None if kind is bool else "VALUE")
+    shown = cast(dict[str, str], field.json_schema_extra)
+    option = typer.Option(
+        flag,
+        help=f"{field.description}  [{'; '.join(notes)}]" if notes else field.description,
+        show_default=False,
+        metavar=None if kind is bool else shown["metavar"] or f"[{'|'.join(_choices(field.annotation))}]",
+        rich_help_panel=shown["group"],
+    )
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
+
+
+def _choices(annotation: Any) -> list[str]:
+    """Of a Literal, which may be optional."""
+    if get_origin(annotation) is Literal:
+        return list(map(str, get_args(annotation)))
+    return [choice for member in get_args(annotation) for choice in _choices(member)]
 
 
 def _validate(model: type[Settings], given: dict[str, Any]) -> Settings:

@@ -1,14 +1,16 @@
+import re
 import subprocess
 import tomllib
 from pathlib import Path
 
 import orjson
 import pytest
+from typer.testing import CliRunner
 
 from schemas.events import Event
 from tests.support.commands import TRIAGEM, complaint_of, json_lines, output_of, parse_lines, triagem
 from tests.support.kafka import EN, PT
-from triagem.cli import COMMANDS
+from triagem.cli import COMMANDS, application
 from triagem.demo.tour import TRAINING_FILES
 
 SPANISH = "El gobierno anunció ayer que los precios siguen subiendo en todo el país"
@@ -17,9 +19,14 @@ SPANISH = "El gobierno anunció ayer que los precios siguen subiendo en todo el 
 def test_train_prints_its_scores_and_what_went_live(empty_volume):
     arguments = ["--bundles", empty_volume, "--task", "mood", "--label-field", "sentiment", "--ngrams", 2]
     printed = output_of("train", *TRAINING_FILES, *arguments).decode()
-    assert printed.count("chosen") == 2
+    assert printed.count("chosen") == printed.count("%") / 2 == 2
+    assert [Path(path).name for path in re.findall("Report: (.*)", printed) if Path(path).is_file()] == [
+        "report.html"
+    ] * 2
     for language, version in orjson.loads((empty_volume / "mood" / "live.json").read_bytes())["live"].items():
         assert f"Live: {empty_volume}/mood/{language}/{version}" in printed
+    searched = output_of("train", TRAINING_FILES[0], *arguments, "--no-promote", "--show-search").decode()
+    assert searched.count("%") / 2 > searched.count("chosen") == 1
 
 
 def test_evaluate_counts_every_document_and_no_guess_is_wrong(sample_volume, tmp_path):
@@ -60,7 +67,9 @@ def test_classify_answers_a_line_before_its_input_ends(sample_volume):
         ("classify --bundles {volume}/absent", "there is no folder"),
         ("classify --bundles {volume} --task colour", "which has sentiment, topic"),
         ("classify absent.jsonl --bundles {volume}", "cannot read absent.jsonl"),
-        ("train {data} --bundles {volume} --task ../up", "--task: "),
+        ("train {data} --bundles {volume} --task ../up", "--task: write up to 64 letters"),
+        ("train {data} --bundles {volume} --task t --language PT-BR", "--language: write a language's code"),
+        ("tail --brokers unused --topic a/b", "--topic: write up to 249 letters"),
         ("train {data} --bundles {volume} --task t --model deep", "there is no model 'deep'"),
         ("run --bundles {volume} --brokers unused --batch-records 0", "--batch-records: "),
         ("run --bundles {volume} --brokers unused --output-topic documents.raw", "must all differ"),
@@ -74,6 +83,29 @@ def test_a_mistake_gets_one_line_with_the_cause(sample_volume, arguments, cause)
 def test_help_lists_every_command():
     printed = output_of("--help").decode()
     assert all(f"  {name} " in printed for name in COMMANDS)
+
+
+SUBCOMMANDS = ["list", "show", "verify", "shadow", "promote", "rollback", "copy", "prune"]
+
+
+@pytest.mark.parametrize("name", [*sorted(set(COMMANDS) - {"bundles"}), *(f"bundles {name}" for name in SUBCOMMANDS)])
+def test_a_commands_help_names_its_values_and_ends_with_an_example_that_parses(name):
+    def help_of(arguments):
+        result = CliRunner().invoke(application(arguments[0]), [*arguments, "--help"], prog_name="triagem")
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    printed = help_of(name.split())
+    assert not re.search(r" VALUE\b|\[\]|<", printed)
+    example = printed.partition("\nExample:\n")[2].strip()
+    assert example.startswith(f"triagem {name}")
+    assert help_of(example.split()[1:]) == printed
+
+
+def test_help_groups_the_options_and_lists_choices():
+    printed = output_of("run", "--help").decode()
+    assert "--delivery [at-least-once|exactly-once]" in printed
+    assert printed.index("Topics:") < printed.index("--input-topic TOPIC") < printed.index("TLS and SASL:")
 
 
 def test_the_version_is_the_projects():

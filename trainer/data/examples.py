@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from schemas.errors import TriagemError
 from schemas.events import ErrorCode
-from schemas.settings import Time
+from schemas.options import Time
 from schemas.training import LabelledSettings, LearningSettings
 from trainer.files.columns import spelling_key
 from trainer.files.reading import BadRowError

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 
 from schemas.errors import TriagemError
 from schemas.manifest import TextSettings, Weighting
-from schemas.training import as_number
+from schemas.options import as_number
 from trainer.data.corpus import Corpus
 from trainer.data.lexicon import Lexicon, general_frequencies
 from trainer.hyperparameters import Hyperparameters

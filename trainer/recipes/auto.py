@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from schemas.training import as_number
+from schemas.options import as_number
 from trainer.data.corpus import Corpus
 from trainer.features.subwords import Tfidf
 from trainer.features.teacher import TeacherFeatures

@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import orjson
@@ -12,18 +12,30 @@ from trainer.release import pruning, rollout
 from trainer.release.copying import copy_bundles
 from trainer.release.inventory import ListedBundle, Role, bundles_of, named, tasks_of, with_role
 from triagem.display import plain, print_table
+from triagem.help import GroupedCommand
 from triagem.options import with_settings
 from worker.bundles.store import BundleError
 from worker.bundles.volume import open_volume
 
-Versions = Annotated[list[str] | None, typer.Argument(help="Versions, as `list` shows them.", show_default=False)]
+Versions = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="VERSION", help="Versions of the task, as `triagem bundles list` shows them."),
+]
 
 command = typer.Typer(rich_markup_mode=None)
 
 
-@command.command("list", help="List the stored bundles, and what each is used for.")
-@with_settings
-def list_(settings: VolumeSettings, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def _subcommand(name: str, summary: str, example: str = "") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    epilog = f"triagem bundles {name} --bundles bundles --task topic {example}".strip()
+    register = command.command(name, cls=GroupedCommand, help=summary, short_help=summary, epilog=epilog)
+    return lambda function: register(with_settings(function))
+
+
+@_subcommand("list", "List the stored bundles, and what each is used for.")
+def list_(
+    settings: VolumeSettings,
+    json: Annotated[bool, typer.Option("--json", help="Prints JSON in place of a table.")] = False,
+) -> None:
     rows = list(map(_summary, _stored(settings)))
     if json:
         print(orjson.dumps(rows).decode())
@@ -34,8 +46,7 @@ def list_(settings: VolumeSettings, json: Annotated[bool, typer.Option("--json",
     print_table(headings, ([value or "" for value in row.values()] for row in rows))
 
 
-@command.command(help="Print the task's pointer and the manifests of some versions, or of the live ones, as JSON.")
-@with_settings
+@_subcommand("show", "Print the task's pointer and some manifests (by default the live ones) as JSON.")
 def show(settings: TaskSettings, versions: Versions = None) -> None:
     stored, pointer = _stored(settings), open_volume(settings.bundles).pointer_if_any(settings.task)
     manifests = [
@@ -46,8 +57,7 @@ def show(settings: TaskSettings, versions: Versions = None) -> None:
     print(orjson.dumps(shown, option=orjson.OPT_INDENT_2).decode())
 
 
-@command.command(help="Check that some versions, or all, are whole and still give their recorded answers.")
-@with_settings
+@_subcommand("verify", "Check that bundles (by default all) are intact and pass their self-checks.")
 def verify(settings: VolumeSettings, versions: Versions = None) -> None:
     stored, problems = _stored(settings), []
     if not stored:
@@ -63,12 +73,11 @@ def verify(settings: VolumeSettings, versions: Versions = None) -> None:
         raise TriagemError(f"{len(problems)} of the bundles cannot be used; the first: {problems[0]}")
 
 
-@command.command(help="Have workers compare some versions, or the newest, with the live ones. Events do not change.")
-@with_settings
+@_subcommand("shadow", "Have workers compare versions (by default the newest) with the live ones.", "--share 0.2")
 def shadow(
     settings: ShadowSettings,
     versions: Versions = None,
-    stop: Annotated[bool, typer.Option("--stop", help="End the shadow.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Ends the task's shadow.")] = False,
 ) -> None:
     volume = open_volume(settings.bundles)
     if stop and versions:
@@ -79,24 +88,23 @@ def shadow(
         _tell("Shadowing", rollout.start_shadow(volume, settings.task, versions or [], settings.share))
 
 
-@command.command(help="Make some versions live: by default the shadow, or else the newest.")
-@with_settings
+@_subcommand("promote", "Make versions live: by default the shadow, or else the newest.")
 def promote(
     settings: TaskSettings,
     versions: Versions = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if training refused to make it live.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Promotes a version even if training refused to.")] = False,
 ) -> None:
     _tell("Live", rollout.promote(open_volume(settings.bundles), settings.task, versions or [], force))
 
 
-@command.command(help="Go back to the release before the live one.")
-@with_settings
+@_subcommand("rollback", "Go back to the release before the live one.")
 def rollback(settings: TaskSettings) -> None:
     _tell("Live", rollout.roll_back(open_volume(settings.bundles), settings.task))
 
 
-@command.command(help="Copy some versions, or the live ones, from another volume, and verify them.")
-@with_settings
+@_subcommand(
+    "copy", "Copy versions (by default the live ones) from another folder, and verify them.", "--source staging"
+)
 def copy(settings: CopySettings, versions: Versions = None) -> None:
     _tell(
         "Stored",
@@ -104,11 +112,12 @@ def copy(settings: CopySettings, versions: Versions = None) -> None:
     )
 
 
-@command.command(help="Remove old bundles, but never one that is live, shadowing or next for a rollback.")
-@with_settings
+@_subcommand(
+    "prune", "Remove old bundles, but never one that is live, a shadow or next for a rollback.", "--keep 5 --dry-run"
+)
 def prune(
     settings: PruneSettings,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only prints what would be removed.")] = False,
 ) -> None:
     volume = open_volume(settings.bundles)
     found_any = False

@@ -17,7 +17,9 @@ from worker.pipeline import Pipeline
 @with_settings
 def command(
     settings: ClassifySettings,
-    file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")] = STANDARD_INPUT,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A file or folder of documents. Without one, standard input is read.")
+    ] = STANDARD_INPUT,
 ) -> None:
     if file == STANDARD_INPUT and sys.stdin.isatty():
         from triagem.console import run_console  # Rich takes a while to import.

@@ -12,9 +12,11 @@ from triagem.options import with_settings
 
 @with_settings
 def command(
-    data: Annotated[list[Path], typer.Argument(help="Labelled documents, as for train.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Labelled documents, in any format that train reads.")
+    ],
     settings: ComparisonSettings,
-    json: Annotated[bool, typer.Option("--json", help="Print the results as JSON, with each class's scores.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Prints the results as JSON, with each class's scores.")] = False,
 ) -> None:
     with terminal_progress() as progress:
         results = compare(data, settings, progress)

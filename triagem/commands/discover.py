@@ -22,7 +22,7 @@ from worker.stream.topics import partitions_to_read
 def command(
     settings: DiscoverySettings,
     file: Annotated[
-        Path | None, typer.Argument(help="A file or folder of documents, unless --brokers is given.")
+        Path | None, typer.Argument(metavar="FILE", help="A file or folder of documents, unless --brokers is given.")
     ] = None,
 ) -> None:
     if not file and not settings.brokers:

@@ -11,9 +11,9 @@ from triagem.options import with_settings
 
 @with_settings
 def command(
-    data: Annotated[Path, typer.Argument(help="Labelled documents, as for train.")],
+    data: Annotated[Path, typer.Argument(metavar="FILE", help="Labelled documents, in any format that train reads.")],
     settings: EvaluationSettings,
-    json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Prints the scores as JSON.")] = False,
 ) -> None:
     with terminal_progress() as progress:
         result = evaluate(data, settings, progress.note)

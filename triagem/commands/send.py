@@ -15,7 +15,9 @@ from worker.stream.console import send_records
 
 @with_settings
 def command(
-    file: Annotated[Path, typer.Argument(help="A file or folder of documents; - is standard input.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A file or folder of documents, or - for standard input.")
+    ],
     settings: SendSettings,
 ) -> None:
     start_logging()

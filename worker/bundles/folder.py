@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from schemas.manifest import is_version
+from schemas.names import is_version
 from worker.bundles.store import POINTER_FILE, BundleError, BundleKey
 
 _UNFINISHED = ".partial"
