@@ -1,4 +1,4 @@
-"""What a recipe is made of. A part's fields are its hyperparameters."""
+"""The base of each part of a recipe, such as its features or its head. A part's fields are what `--set` can set."""
 
 import re
 from typing import Annotated, Any

@@ -27,13 +27,13 @@ def label(classifier):
         pipeline = Pipeline(LabellingSettings(bundles=".", **settings))
         neighbour = Record("in", 2, 6, GOOD)
         batch = pipeline.label([neighbour, Record("in", 2, 7, value, key), neighbour], classifier)
-        if batch.documents.others() - {1}:
-            assert [error.code for error in batch.documents.errors.values()][:2] == ["missing_text"] * 2
-        else:
-            assert batch.events[0] == batch.events[-1]
-        if 1 in batch.documents.others():
-            return batch.documents.errors.get(1)
-        return Event.model_validate_json(batch.events[len(batch.events) // 2], strict=True)
+        errors, events = batch.documents.errors, list(batch.events)
+        outcome = errors.get(1)
+        if 1 not in batch.documents.others():
+            outcome = Event.model_validate_json(events.pop(len(events) // 2), strict=True)
+        before, after = events or (str(errors[0]), str(errors[2]))
+        assert before == after
+        return outcome
 
     return run
 

@@ -68,7 +68,7 @@ def _best_for_f1(probabilities: Floats, truth: Flags) -> NDArray[np.float64]:
     sizes = np.array([(probabilities >= threshold).sum(axis=0) for threshold in _THRESHOLDS]) + truth.sum(axis=0)
     shared = _THRESHOLDS[(right.sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)).argmax()]
     scores = right / np.maximum(sizes, 1)
-    # The middle of those that tie, which leaves the widest berth.
+    # Of the thresholds that tie, the middle one is the safest.
     best_each = _THRESHOLDS @ (scores == scores.max(axis=0)) / (scores == scores.max(axis=0)).sum(axis=0)
     trust = truth.sum(axis=0) / (truth.sum(axis=0) + _PRIOR_EXAMPLES)
     thresholds: NDArray[np.float64] = trust * best_each + (1 - trust) * shared

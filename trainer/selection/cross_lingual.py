@@ -22,7 +22,7 @@ _DOUBTED_SHARE = 0.05
 
 
 def cross_lingual_model(corpus: Corpus, language: str, teacher: str, settings: TrainingSettings) -> FinalModel:
-    """Its validation is on the lender's rows, and so says less than usual."""
+    """It is validated on the other language's rows, so its scores run high."""
     (member,) = teacher_members(teacher)
     both: Lexicon = lexicon_for((*corpus.lexicon.languages, language), stopword_lists(settings.stopwords), [])
     corpus = replace(corpus, lexicon=replace(both, training_spellings=corpus.lexicon.training_spellings))

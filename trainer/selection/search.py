@@ -25,7 +25,7 @@ from worker.jit.types import Floats
 _SEARCH_ROWS, _SEARCH_TOKENS = 20_000, 4_000_000
 # The search takes as many folds as this much work allows, and at least one.
 _SEARCH_WORK = 150_000_000
-# What is dearer to serve must win by a margin. It grows with the texts' length, as the model's share of the cost does.
+# Slower features are chosen only if they score clearly higher. The margin grows with the texts' length, like the cost.
 _LEAST_MARGIN, _MARGIN_PER_TOKEN, _MOST_MARGIN = 0.002, 2e-5, 0.005
 _LEAST_SHARE = 0.03
 _PRIOR_CUTS = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -120,7 +120,7 @@ class _Folds:
         # Counting right answers is noisy. The probability given to them is a steadier sign of the same thing.
         steady = 2 * likely[self._truth].sum() / (likely.sum() + self._truth.sum())
         candidates = []
-        # Small classes get their due through the terms, not the bias: with little to go by, the common class wins.
+        # Small classes are favoured through the terms and not the bias, so a text with few terms gets the common class.
         for cut in _PRIOR_CUTS[: 1 if self._multi_label else None]:
             lift = -cut * self._priors / (masses.mean() or 1)
             guesses = best_guesses(total + masses * lift, self._multi_label)

@@ -30,7 +30,7 @@ class Health:
         self._turned, self._ready = time.monotonic(), ready
 
     def still_seconds(self) -> float:
-        """Since the loop last went round, or else since the start."""
+        """Since the loop's last iteration, or else since the start."""
         return time.monotonic() - self._turned
 
     def is_live(self) -> bool:

@@ -88,7 +88,7 @@ class Metrics:
             Gauge(f"triagem_{name}", meaning, registry=registry).set_function(contact.holds)
         self.skipped = counter("skipped_offsets", "Offsets that Kafka deleted before they were read.", "topic")
         self.replaced_topics = counter("replaced_topics", "Times that an input was deleted and made again.", "topic")
-        still = Gauge("triagem_loop_still_seconds", "Time since the loop last went round.", registry=registry)
+        still = Gauge("triagem_loop_still_seconds", "Time since the loop's last iteration.", registry=registry)
         still.set_function(health.still_seconds)
 
         self.bundles = gauge("bundle_info", "The live, wanted and shadow versions.", *_MODEL, "state", "version")

@@ -55,7 +55,7 @@ class Monitor:
         metrics.lag.read = lambda: [((topic, str(number)), lag) for (topic, number), lag in self._lags.items()]
 
     def turn(self, ready: bool) -> None:
-        """The loop has gone round."""
+        """At the start of each iteration of the loop."""
         self._health.turn(ready)
         self._follow(self._bundles.classifier)
         now = time.monotonic()

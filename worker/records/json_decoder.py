@@ -45,7 +45,7 @@ class JsonDecoder(Decoder):
         return orjson.dumps({self.settings.id_field: "id", self.settings.text_field[0]: text})
 
     def decode(self, records: Sequence[Record], keep_fields: bool = False) -> Documents:
-        """Compiled code reads the usual records, and leaves the others to be parsed one by one."""
+        """Compiled code reads the records that it is sure of, and leaves the others to be parsed one by one."""
         batch = columns(records, Record)
         sizes = np.fromiter(map(length_hint, batch.value), np.int64, len(records))
         unusual = sizes.max(initial=0) > MAX_RECORD_BYTES or any(map(is_, batch.headers, repeat(UNREADABLE_HEADERS)))

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class TopicReplacedError(Exception):
-    """Input topics were deleted and made again, so all that the clients know of them is void."""
+    """Input topics were deleted and made again, so the clients' offsets and metadata are out of date."""
 
     def __init__(self, topics: list[str]) -> None:
         self.topics = topics
