@@ -3,7 +3,11 @@
 import time
 
 from triagem.cli import main
-from worker.stream.delivery import AtLeastOnce, _checkpoints_after
+from worker.jit.cache import use_cache
+
+use_cache()  # Before compiled code is imported, or every restart would compile it again.
+
+from worker.stream.delivery import AtLeastOnce, _checkpoints_after  # noqa: E402
 
 
 def commit_first(self, batch):

@@ -78,7 +78,7 @@ class Harness:
         """Each fault has an equal share of the records, and the share is still arriving when the fault comes."""
         for _ in range(replicas):
             self.start_worker()
-        self.allowed, self.sent = 0, 0
+        self.count, self.allowed, self.sent = count, 0, 0
         failures = []
         reporting = {"on_delivery": lambda error, _: error and failures.append(error)}
         producer = self.topics.producer(**reporting, **{"compression.type": "zstd"})
@@ -123,7 +123,7 @@ class Harness:
 
     def wait_for_progress(self):
         """Until the workers have caught up with what had been sent, on every partition."""
-        sent = self.sent
+        sent = min(self.sent, self.count - 1)  # On a slow machine the records can run out before the faults do.
         wait_until(lambda: self.committed() > sent, 180)
 
     def start_worker(self):
