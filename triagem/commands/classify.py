@@ -10,7 +10,6 @@ from trainer.files.opening import STANDARD_INPUT
 from trainer.files.records import RecordReader
 from triagem.options import with_settings
 from worker.bundles.live import LiveBundles
-from worker.jit.memory import keep_scratch
 from worker.pipeline import Pipeline
 
 
@@ -27,7 +26,6 @@ def command(
         run_console(settings)
         return
     classifier = LiveBundles.of(settings).classifier
-    keep_scratch()
     pipeline = Pipeline(settings)
     refused, first = 0, ""
     for records in RecordReader(file, settings):

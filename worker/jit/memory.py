@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _HUGE_PAGE = 2 << 20
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -26,13 +25,6 @@ def table(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
     memory = np.frombuffer(pages, np.uint8)
     start = -memory.ctypes.data % _HUGE_PAGE
     return memory[start : start + size].view(dtype).reshape(shape)
-
-
-def keep_scratch() -> None:
-    """glibc would hand a batch's buffers back to the system, which then has to clear them again for the next."""
-    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        set_option(_M_MMAP_THRESHOLD, 32 << 20)
-        set_option(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def release_scratch() -> None:

@@ -9,7 +9,6 @@ from functools import cache
 
 from schemas.settings import WorkerSettings
 from worker.bundles.live import LiveBundles
-from worker.jit.memory import keep_scratch
 from worker.models.classifier import Classifier
 from worker.ops.health import Health
 from worker.ops.metrics import Metrics
@@ -98,7 +97,6 @@ class Loop:
     def run(self, stop: threading.Event) -> None:
         self._consumer.subscribe(self._settings.input_topic)
         log.info("Labelling %s into %s", ", ".join(self._settings.input_topic), self._settings.output_topic)
-        keep_scratch()
         self._pipeline.warm_up(self._bundles.classifier)
         due = 0.0
         while not stop.is_set():

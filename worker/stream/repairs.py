@@ -5,7 +5,6 @@ from contextlib import closing
 
 from schemas.settings import RelabelSettings, ReplaySettings, StreamSettings
 from worker.bundles.live import LiveBundles
-from worker.jit.memory import keep_scratch
 from worker.pipeline import Pipeline
 from worker.records.batch import OutcomeCounts
 from worker.records.record import Message, Record, columns, without
@@ -75,7 +74,6 @@ def _label_again(
     client: Client, settings: StreamSettings, batches: Iterable[Sequence[Record]], counts: OutcomeCounts
 ) -> None:
     classifier = LiveBundles.of(settings).classifier
-    keep_scratch()
     pipeline = Pipeline(settings, settings.plain_text)
     outputs = Outputs(settings.output_topic, settings.dead_letter_topic)
     require_writable(client, [settings.output_topic])
