@@ -43,6 +43,7 @@ CASES = {
     "b2w_10k": Case("pt", "macro_f1"),
     "reuters21578": Case("en", "micro_f1"),
 }
+_HEADLINE_WORDS = 12
 
 
 def labels_of(row: dict[str, Any]) -> Labels:
@@ -105,6 +106,15 @@ def abstention(corpora: Path, volume: Path) -> None:
         ("newsgroups_bydate", "mr"),
     ):
         print_row(task, stream, f"{tested(corpora, stream, volume, task, None).coverage:.1%}")
+    print_row("Text of a kind that training lacked", "Accuracy", "Coverage", "Precision", heading=True)
+    headlines = [
+        row | {"text": " ".join(row["text"].split()[:_HEADLINE_WORDS])} for row in read_rows(corpora, "port10", "test")
+    ]
+    sports = [row for row in read_rows(corpora, "port10_by_author", "test") if row["label"] == "ESPORTES"]
+    for title, task, rows in (("Openings", "port10", headlines), ("Sports by new authors", "port10_by_author", sports)):
+        (file := volume / "rows.jsonl").write_bytes(b"\n".join(map(orjson.dumps, rows)))
+        found = evaluate(file, EvaluationSettings(bundles=volume, task=task, language="pt"), lambda _: None)
+        print_row(title, *(f"{figure:.1%}" for figure in (found.accuracy, found.coverage, found.precision)))
     print_row("--target-precision 0.95", "Precision", "Coverage", heading=True)
     for name in ("port10", "newsgroups_bydate", "ag_news"):
         settings: dict[str, Any] = {"language": CASES[name].language, "target_precision": 0.95, "force": True}

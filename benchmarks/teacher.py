@@ -12,12 +12,13 @@ from benchmarks.corpora import file_of, full_text, options, read_rows
 from benchmarks.harness import cpu_seconds, machine, print_row, train_quietly
 from worker.bundles.live import LiveBundles
 
+TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ROUNDS = 9
 
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--teacher", default="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+    parser.add_argument("--teacher", default=TEACHER)
     chosen = parser.parse_args()
     print(machine())
     print_row("Corpus", "Plain", "With the teacher", "Serving cost", heading=True)

@@ -36,12 +36,29 @@ services:
       timeout: 20s
       retries: 12
 
-  trainer:
+  input-topic:
+    image: apache/kafka:4.4.0
+    entrypoint: [/opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092"]
+    command: [--create, --if-not-exists, --topic, documents.raw]
+    depends_on:
+      kafka: {condition: service_healthy}
+
+  # What a real topic already holds.
+  earlier-posts:
     <<: *triagem
     # The other services use the image that this one builds.
     build: {context: .., dockerfile: deploy/Dockerfile}
-    command: [train, /data/pt.jsonl, /data/en.jsonl, --task, topic, --label-field, topic]
+    command: [send, /data/pt.jsonl, /data/en.jsonl]
+    volumes: ["../triagem/demo/sample:/data:ro"]
+    depends_on:
+      input-topic: {condition: service_completed_successfully}
+
+  trainer:
+    <<: *triagem
+    command: [train, /data/few.jsonl, --task, topic, --unlabelled-topic, documents.raw]
     volumes: ["bundles:/bundles", "../triagem/demo/sample:/data:ro"]
+    depends_on:
+      earlier-posts: {condition: service_completed_successfully}
 
   worker:
     <<: *triagem

@@ -45,6 +45,16 @@ class Status(StrEnum):
     NO_MODEL = "no_model"
 
 
+class Reason(StrEnum):
+    """Why an answer is `uncertain`."""
+
+    NO_EVIDENCE = "no_evidence"
+    OTHER_SUBJECT = "other_subject"
+    LOW_SCORE = "low_score"
+    UNFAMILIAR = "unfamiliar"
+    TOO_SHORT = "too_short"
+
+
 class Label(Contract):
     name: str
     score: float = Field(ge=0, le=1, description="A calibrated probability.")
@@ -58,6 +68,7 @@ class Language(Contract):
 
 class Answer(Contract):
     status: Status
+    reason: Reason | None = Field(None, description="Present only when the status is `uncertain`.")
     labels: list[Label] = Field(description="What to index. Empty unless the status is `ok`.")
     alternatives: list[Label] = Field([], description="Runners-up when asked for; the best guess when `uncertain`.")
     model: str | None = Field(description="The version of the bundle that answered, if one did.")

@@ -9,12 +9,13 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveInt,
 )
 
 from schemas.names import FileName, LanguageCode, TaskName, Version
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Weighting = Literal["tfidf", "counts", "mean"]
 
@@ -64,6 +65,7 @@ class HeadSettings(Stored):
 
     kind: Literal["linear", "projection", "convolution", "lstm"] = "linear"
     after_projection: Literal["nothing", "relu", "unit_length"] = "nothing"
+    full_bias_from: NonNegativeInt = Field(0, description="A text with fewer content words gets less of the bias.")
     widths: list[PositiveInt] = Field([], description="In words, of each group of filters.")
     max_words: PositiveInt = Field(1, description="How many words a convolution or an LSTM reads.")
     pools: list[PositiveInt] = Field([], description="For each hidden layer, how many positions are pooled after it.")
@@ -74,8 +76,9 @@ class DecisionSettings(Stored):
 
     multi_label: bool = False
     thresholds: list[float] = Field([], description="The least score for each label. Empty for none.")
-    least_familiarity: float | None = Field(None, description="Below this, a document is unlike the training data.")
-    usual_words: int = Field(0, description="A document with fewer words needs a very high score.")
+    familiar_from: float | None = Field(None, description="The further a document is below it, the more it must score.")
+    least_familiarity: float | None = Field(None, description="Format 2: below this, a document gets no label.")
+    usual_words: int = Field(0, description="Format 2: a document with fewer words needs a very high score.")
     none_label: str | None = Field(None, description="The label of rows that belong to no class.")
     learnt_none: bool = Field(False, description="Whether any multi-label training row had no label.")
     separator: str | None = Field(None, min_length=1, description="Between the levels of a hierarchical label.")
@@ -91,12 +94,21 @@ class Scores(Stored):
 
 
 class DriftBaseline(Stored):
-    """What held-out training documents gave. Drift is measured from it."""
+    """What the unlabelled documents gave or, without any, the held-out rows. Drift is measured from it."""
 
     unknown_word_rate: float
     confidence: float
     uncertain_share: float
     label_shares: dict[str, float]
+
+
+class UnlabelledFacts(Stored):
+    """What a model learnt from documents without labels."""
+
+    documents: int
+    weight: float = Field(description="How much of the margins they account for, from 0 to 1.")
+    background_share: float = Field(0, description="The share of them that is taken for other subjects.")
+    background_words: list[str] = Field([], description="What those are about.")
 
 
 class ModelSettings(Stored):
@@ -121,7 +133,8 @@ class ModelManifest(ModelSettings, Manifest):
     parameters: dict[str, Any]
     seed: int
     label_counts: list[int] = Field(description="Training documents for each label.")
-    validation: Scores
+    validation: Scores | None = Field(description="None if no labelled row could test it.")
+    unlabelled: UnlabelledFacts | None = None
     holdout: Scores | None = None
     borrowed_from: LanguageCode | None = Field(None, description="The language of its training rows, if another.")
     refusal: str | None = Field(None, description="Why it goes live only by force.")

@@ -19,6 +19,7 @@ class Group(StrEnum):
     """The headings in `--help`, in order."""
 
     MAIN = "Main options"
+    UNLABELLED = "Learning from documents without labels"
     TOPICS = "Topics"
     CONSUMER = "Consumer group"
     EVENTS = "What goes into an event"

@@ -38,6 +38,7 @@ NO_TRANSACTIONS = (
     "and one that fails disables its producer"
 )
 BUNDLES_HELP = "The folder that holds the model bundles."
+PLAIN_TEXT_HELP = "Reads each record's value as the text itself, in UTF-8, and not as JSON."
 _CLIENT_HELP = "The library that talks to Kafka."
 
 
@@ -113,7 +114,18 @@ class FileSettings(FieldSettings):
     )
 
 
-class LabellingSettings(FieldSettings):
+class ThresholdSettings(Settings):
+    min_score: float | None = option(
+        Group.LABELS,
+        "SCORE",
+        "The lowest score for a label, in place of the model's, which is usually 0.5.",
+        None,
+        ge=0,
+        le=1,
+    )
+
+
+class LabellingSettings(ThresholdSettings, FieldSettings):
     bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
     task: Annotated[list[TaskName], NoDecode, Commas] = option(
         Group.MAIN, "NAME", "A task to answer. By default, all tasks that are live at start-up are answered.", []
@@ -135,9 +147,7 @@ class ClassifySettings(FileSettings, LabellingSettings):
 
 class StreamSettings(KafkaSettings, LabellingSettings):
     client: ClientName = option(Group.KAFKA, "", _CLIENT_HELP, "confluent")
-    plain_text: bool = option(
-        Group.FIELDS, "", "Reads each record's value as the text itself, in UTF-8, and not as JSON.", False
-    )
+    plain_text: bool = option(Group.FIELDS, "", PLAIN_TEXT_HELP, False)
     input_topic: Annotated[list[Topic], NoDecode, Commas] = option(
         Group.TOPICS, "TOPIC", "A topic of documents to read.", [INPUT_TOPIC]
     )

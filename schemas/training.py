@@ -8,7 +8,7 @@ from pydantic_settings import NoDecode
 
 from schemas.names import LanguageCode, TaskName
 from schemas.options import Commas, Group, Topic, VolumePath, as_number, option, split_pairs
-from schemas.settings import BUNDLES_HELP, FileSettings, KafkaSettings
+from schemas.settings import BUNDLES_HELP, PLAIN_TEXT_HELP, FileSettings, KafkaSettings, ThresholdSettings
 
 Pairs = Annotated[dict[str, Any], NoDecode, BeforeValidator(split_pairs)]
 _TASK_HELP = "The question that the labels answer, such as topic or sentiment."
@@ -22,7 +22,7 @@ class LabelledSettings(FileSettings):
     )
 
 
-class EvaluationSettings(LabelledSettings):
+class EvaluationSettings(ThresholdSettings, LabelledSettings):
     bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
     task: TaskName = option(Group.MAIN, "NAME", _TASK_HELP)
 
@@ -78,7 +78,23 @@ class LearningSettings(LabelledSettings):
         return self
 
 
-class TrainingSettings(EvaluationSettings, LearningSettings):
+class TrainingSettings(KafkaSettings, LearningSettings):
+    bundles: VolumePath = option(Group.MAIN, "DIR", BUNDLES_HELP)
+    task: TaskName = option(Group.MAIN, "NAME", _TASK_HELP)
+    classes: FilePath | None = option(
+        Group.UNLABELLED, "FILE", "A TOML file that names the task's classes, and may describe them.", None
+    )
+    unlabelled: list[Path] = option(
+        Group.UNLABELLED, "FILE", "Documents without labels, in any format that classify reads.", []
+    )
+    unlabelled_topic: Annotated[list[Topic], NoDecode, Commas] = option(
+        Group.UNLABELLED, "TOPIC", "A topic whose latest documents are read, such as documents.raw.", []
+    )
+    brokers: str = option(Group.UNLABELLED, "HOST:PORT", "The Kafka servers that have --unlabelled-topic.", "")
+    unlabelled_limit: int = option(
+        Group.UNLABELLED, "N", "The most unlabelled documents to learn from.", 100_000, ge=100, le=1_000_000
+    )
+    plain_text: bool = option(Group.FIELDS, "", PLAIN_TEXT_HELP, False)
     model: str = option(Group.RECIPE, "RECIPE", "The recipe to train, such as tfidf-svm or text-cnn.", "auto")
     holdout: FilePath | None = option(
         Group.VALIDATION, "FILE", "Labelled documents that score the model and are not trained on.", None
@@ -102,6 +118,18 @@ class TrainingSettings(EvaluationSettings, LearningSettings):
     force: bool = option(
         Group.RELEASE, "", "Makes the new models live even if the gate finds them worse than the live ones.", False
     )
+
+    @property
+    def has_unlabelled(self) -> bool:
+        return bool(self.unlabelled or self.unlabelled_topic)
+
+    @model_validator(mode="after")
+    def _can_use_unlabelled(self) -> Self:
+        if self.unlabelled_topic and not self.brokers:
+            raise ValueError("--unlabelled-topic needs --brokers")
+        if self.has_unlabelled and self.model != "auto":
+            raise ValueError("only --model auto learns from unlabelled documents")
+        return self
 
 
 class ComparisonSettings(LearningSettings):

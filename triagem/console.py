@@ -9,9 +9,9 @@ from rich.table import Table
 from schemas.settings import ClassifySettings
 from triagem.display import plain
 from worker.bundles.live import LiveBundles
-from worker.models.answers import OK, STATUSES
+from worker.models.answers import OK, STATUSES, UNCERTAIN
 from worker.models.classifier import Classification
-from worker.models.decision import NO_GUESS
+from worker.models.decision import NO_GUESS, REASONS
 from worker.pipeline import Pipeline
 from worker.records.record import Record
 
@@ -20,8 +20,8 @@ _BAR_WIDTH = 24
 
 
 def run_console(settings: ClassifySettings) -> None:
-    alternatives = settings.alternatives or _RUNNERS_UP
-    classifier = LiveBundles(settings.bundles, settings.task, alternatives, settings.explain).classifier
+    settings = settings.model_copy(update={"alternatives": settings.alternatives or _RUNNERS_UP})
+    classifier = LiveBundles.of(settings).classifier
     pipeline, console = Pipeline(settings, plain_text=True), Console()
     console.print(plain(f"Type a message to see its {' and '.join(classifier.tasks)}. Ctrl-D ends."))
     for number, message in enumerate(_messages(), 1):
@@ -49,7 +49,8 @@ def _show(console: Console, classification: Classification) -> None:
     for task, answers in classification.answers.items():
         names = [answers.choices[guess][1] for guess in answers.guesses[0] if guess != NO_GUESS]
         status, given = answers.statuses[0], ", ".join(names[: answers.given[0]]) or "none"
-        console.print(plain(f"{task}: {given if status == OK else STATUSES[status]}"), style="bold")
+        reason = f" ({REASONS[answers.reasons[0]]})" if status == UNCERTAIN else ""
+        console.print(plain(f"{task}: {given if status == OK else STATUSES[status]}{reason}"), style="bold")
         table = Table.grid(padding=(0, 2), pad_edge=True)
         for rank, (name, score) in enumerate(zip(names, answers.scores[0].tolist(), strict=False)):
             words = () if answers.explanations is None else filter(None, answers.explanations[0, rank])

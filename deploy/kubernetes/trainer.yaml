@@ -40,7 +40,11 @@ spec:
           containers:
             - name: trainer
               image: triagem
-              args: [train, /data/topic.jsonl, --task, topic]
+              args: [train, /data/topic.jsonl, --task, topic, --unlabelled-topic, $(TRIAGEM_INPUT_TOPIC)]
+              # The worker's brokers, login and field options.
+              envFrom:
+                - configMapRef: {name: triagem}
+                - secretRef: {name: triagem, optional: true}
               resources:
                 requests: {cpu: "2", memory: 2Gi}
                 limits: {memory: 4Gi}

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import orjson
 import pytest
 
 from deploy.local_kafka import HOST, LocalKafka, free_ports
 from deploy.local_kafka import java as kafka_program
+from schemas.manifest import ModelManifest
 from tests.conftest import unavailable
 from tests.support.deployment import DEPLOY, compose_services, kubernetes_objects, only, unprivileged
 from tests.support.image import Image, set_writable
@@ -30,8 +32,8 @@ def python():
 
 
 @contextmanager
-def compose_kafka(service):
-    """Kafka's jars with the service's settings, as its image turns them into properties."""
+def compose_kafka(service, maker):
+    """Kafka's jars with the service's settings, as its image turns them into properties, and the `maker`'s topic."""
     ports = dict(zip(("19092", "9092", "9093"), free_ports(3), strict=True))
 
     def on_loopback(text):
@@ -40,14 +42,20 @@ def compose_kafka(service):
     variables = service["environment"].items()
     settings = {name.removeprefix("KAFKA_").lower().replace("_", "."): on_loopback(value) for name, value in variables}
     with LocalKafka(port=ports["9092"], settings=settings) as kafka:
-        arguments = map(on_loopback, service["healthcheck"]["test"][2:])
-        subprocess.run(kafka_program("org.apache.kafka.tools.TopicCommand", *arguments), check=True, timeout=90)
+        for command in (service["healthcheck"]["test"][1:], maker["entrypoint"] + maker["command"]):
+            arguments = map(on_loopback, command[1:])
+            subprocess.run(kafka_program("org.apache.kafka.tools.TopicCommand", *arguments), check=True, timeout=90)
         yield kafka.brokers, on_loopback
 
 
 def finish(container):
     with container:
         assert container.wait(200) == 0, container.logs()
+
+
+def unlabelled_documents(bundles):
+    live = open_volume(bundles).live_bundles("topic")
+    return {language: bundle.manifest(ModelManifest).unlabelled.documents for language, bundle in live.items()}
 
 
 def compiled_files(folder):
@@ -62,7 +70,7 @@ def test_the_image_builds_and_every_container_does_its_job(tool, java, python, o
     bundles, (sample,) = image.root / "bundles", services["feeder"]["volumes"]
     data = shutil.copytree(sample["source"], image.root / "data")
 
-    with compose_kafka(services["kafka"]) as (brokers, on_loopback), ExitStack() as running:
+    with compose_kafka(services["kafka"], services["input-topic"]) as (brokers, on_loopback), ExitStack() as running:
         topics = Topics(brokers, "documents", 6)
 
         def start(arguments, variables=None, **options):
@@ -86,7 +94,9 @@ def test_the_image_builds_and_every_container_does_its_job(tool, java, python, o
             assert len(topics.events()) == count
             worker.stop()
 
+        finish(service("earlier-posts"))
         finish(service("trainer"))
+        assert unlabelled_documents(bundles) == {"en": 410, "pt": 410}
         set_writable(bundles, False)
         worker = ready(service("worker"), "with the image's compiled code")
         probe = [
@@ -94,24 +104,27 @@ def test_the_image_builds_and_every_container_does_its_job(tool, java, python, o
         ]
         finish(image.start(probe[1:], {}))
         finish(service("feeder"))
-        posts = len((data / "unseen.jsonl").read_bytes().splitlines())
+        posts = sum(len((data / f"{name}.jsonl").read_bytes().splitlines()) for name in ("pt", "en", "unseen"))
         labels(worker, posts)
-        assert compiled_files(open_folder / "tmp-2") == compiled_files(image.root / "opt" / "compiled") != set()
+        assert compiled_files(open_folder / "tmp-3") == compiled_files(image.root / "opt" / "compiled") != set()
 
         set_writable(bundles, True)
-        rows = map(orjson.loads, (data / "pt.jsonl").read_bytes().splitlines())
+        rows = map(orjson.loads, (data / "pt.jsonl").read_bytes().splitlines()[::2])
         lines = [orjson.dumps({"text": row["text"], "label": row["topic"]}) for row in rows]
         (data / "topic.jsonl").write_bytes(b"\n".join(lines))
         job = only(objects, "CronJob")["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+        variables = only(objects, "ConfigMap")["data"] | {"TRIAGEM_BROKERS": brokers}
         for container in job["initContainers"] + job["containers"]:
-            finish(start(container["args"]))
+            given = variables if "envFrom" in container else {}
+            expand = partial(re.sub, r"\$\((\w+)\)", lambda name, given=given: given[name[1]])
+            finish(start(list(map(expand, container["args"])), given))
         assert len(open_volume(bundles).pointer("topic").history) == 2
+        assert 225 <= unlabelled_documents(bundles)["pt"] < 410
         set_writable(bundles, False)
 
         # Harder than in its pod: nothing at all is writable, so it compiles for itself.
         (container,) = only(objects, "Deployment")["spec"]["template"]["spec"]["containers"]
         assert container["args"] == image.cmd
-        variables = only(objects, "ConfigMap")["data"] | {"TRIAGEM_BROKERS": brokers}
         worker = ready(start(container["args"], variables, with_tmp=False), "with no cache")
         for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert worker.status(container[kind]["httpGet"]["path"]) == 200

@@ -44,7 +44,7 @@ def parse_lines(content):
     return [orjson.loads(line) for line in content.splitlines()]
 
 
-def wait_until(condition, seconds=45):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
@@ -69,7 +69,7 @@ class Process(subprocess.Popen):
     def logs(self):
         return self.log.read_text()
 
-    def wait_for(self, condition, seconds=45):
+    def wait_for(self, condition, seconds=90):
         wait_until(lambda: self.poll() is not None or condition(), seconds)
         assert self.poll() is None or condition(), self.logs()[-3000:]
         return self

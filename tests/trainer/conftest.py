@@ -1,8 +1,12 @@
+import zlib
+
+import numpy as np
 import pytest
 
 from benchmarks.harness import train_quietly
 from tests.support.commands import json_lines
-from tests.support.volumes import QUICK
+from tests.support.volumes import EN_ROWS, PT_ROWS, QUICK
+from trainer.features import teacher
 
 
 @pytest.fixture
@@ -26,3 +30,23 @@ def train(empty_volume, save):
         return {result.manifest.language: result.manifest for result in results}, "\n".join(notes)
 
     return run
+
+
+@pytest.fixture
+def small_teacher(monkeypatch, tmp_path):
+    """Knows each topic's commonest words in both languages, and gives noise for the rest."""
+    topics = sorted({row["label"] for row in PT_ROWS})
+    uses = {}
+    for row in PT_ROWS + EN_ROWS:
+        for word in row["text"].lower().split():
+            uses.setdefault(word, np.zeros(len(topics)))[topics.index(row["label"])] += 1
+
+    def vector(word):
+        return uses.get(word, np.eye(5)[zlib.crc32(word.encode()) % 5] / 9)
+
+    def embed(name, texts, batch_size=1):
+        return np.array([sum(map(vector, text.lower().split())) for text in texts])
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(teacher, "embed", embed)
+    return {"model": "auto", "teacher": "small", "set": {"ngrams": 1, "stopwords": "drop", "stem": False}}

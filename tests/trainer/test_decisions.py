@@ -1,7 +1,5 @@
 import random
-import zlib
 
-import numpy as np
 import pytest
 
 from benchmarks.harness import best_labels
@@ -11,7 +9,6 @@ from tests.support.events import events_for
 from tests.support.kafka import EN, PT
 from tests.support.volumes import EN_ROWS, PT_ROWS
 from trainer.evaluation.evaluate import evaluate
-from trainer.features import teacher
 from worker.bundles.live import LiveBundles
 
 SHUFFLED = random.Random(0).sample(PT_ROWS, len(PT_ROWS))
@@ -35,10 +32,23 @@ def evaluated(empty_volume, save):
 
 def test_a_text_unlike_the_training_data_or_of_stopwords_alone_is_uncertain(train, empty_volume):
     train(PT_ROWS, model="auto", set={"stopwords": "keep"})
-    recipe = "Bata as claras em neve, peneire a farinha, unte a forma com manteiga e asse o bolo no forno do time"
+    recipe = "Bata as claras em neve, peneire a farinha, unte a forma com manteiga e asse o bolo no forno"
     known, *others = answers(empty_volume, [PT, recipe, "e que com o de para uma"])
     assert names(known.labels) == ["sport"]
     assert [(other.status, other.labels, len(other.alternatives)) for other in others] == [("uncertain", [], 1)] * 2
+    assert [answer.reason for answer in (known, *others)] == [None, "unfamiliar", "no_evidence"]
+
+
+def test_no_label_scores_under_a_half_unless_min_score_moves_the_line(train, empty_volume):
+    train(SHUFFLED[:40])
+    texts = [row["text"] for row in SHUFFLED[40:]]
+    by_line = {line: answers(empty_volume, texts, min_score=line) for line in (0, None, 0.9)}
+    lowest = [min(answer.labels[0].score for answer in found if answer.labels) for found in by_line.values()]
+    assert lowest[0] < 0.5 <= lowest[1] < 0.9 <= lowest[2]
+    for line, found in by_line.items():
+        low = [answer.alternatives[0].score for answer in found if answer.reason == "low_score"]
+        assert max(low, default=0) <= (0.5 if line is None else line)
+        assert bool(low) == (line != 0)
 
 
 def test_none_of_these_is_learnt_and_never_shown(train, empty_volume, evaluated):
@@ -46,6 +56,7 @@ def test_none_of_these_is_learnt_and_never_shown(train, empty_volume, evaluated)
     train(rows)
     none, sport = answers(empty_volume, [HEALTH, PT], alternatives=9)
     assert (none.status, none.labels, names(sport.labels)) == ("uncertain", [], ["sport"])
+    assert none.reason == "other_subject"
     assert [len(none.alternatives), len(sport.alternatives)] == [4, 3]
     assert "None of these" not in names(none.alternatives + sport.alternatives)
     assert evaluated([{"text": HEALTH, "label": "none of these"}]).accuracy == 1
@@ -140,23 +151,6 @@ def test_explain_names_the_documents_own_words_and_pairs(train, empty_volume):
     assert explained.labels[0].words[:2] == ["não", "não gostei"]
     assert "gostei" not in explained.labels[0].words
     assert (plain.labels[0].score, plain.labels[0].words) == (explained.labels[0].score, None)
-
-
-@pytest.fixture
-def small_teacher(monkeypatch, tmp_path):
-    """Knows each topic's commonest words in both languages, and gives noise for the rest."""
-    topics = sorted({row["label"] for row in PT_ROWS})
-    uses = {}
-    for row in PT_ROWS + EN_ROWS:
-        for word in row["text"].lower().split():
-            uses.setdefault(word, np.zeros(len(topics)))[topics.index(row["label"])] += 1
-
-    def embed(name, words):
-        return np.array([uses.get(word, np.eye(5)[zlib.crc32(word.encode()) % 5] / 9) for word in words])
-
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(teacher, "embed", embed)
-    return {"model": "auto", "teacher": "small", "set": {"ngrams": 1, "stopwords": "drop", "stem": False}}
 
 
 def test_a_teacher_carries_labels_to_the_other_language(train, empty_volume, small_teacher):

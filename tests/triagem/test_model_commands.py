@@ -133,3 +133,22 @@ def test_discover_reads_a_topic(sample_volume, topics, tmp_path):
     places = ["--brokers", topics.brokers, "--topic", topics.raw, "--output", tmp_path / "new.xlsx"]
     output_of("discover", "--bundles", sample_volume, "--task=topic", *places)
     assert openpyxl.load_workbook(tmp_path / "new.xlsx").active.max_row == 1 + len(RECIPES + GARDENS)
+
+
+def test_train_learns_from_a_topic(empty_volume, topics, tmp_path, client_name):
+    (few := tmp_path / "few.jsonl").write_bytes(json_lines(PT_ROWS[::9]))
+    others = [row for at, row in enumerate(PT_ROWS) if at % 9]
+    records = [(row["id"], orjson.dumps({"post": {"body": row["text"]}})) for row in others]
+    topics.send([*records, *records[:50], ("bad", b"{"), ("gone", None)])
+    source = ["--unlabelled-topic", topics.raw, "--brokers", topics.brokers, "--client", client_name]
+    command = ["train", few, "--bundles", empty_volume, "--task=topic", "--text-field=post.body"]
+    assert f"Unlabelled (pt): {len(others)} documents" in output_of(*command, *source).decode()
+    manifest = orjson.loads((live_folder(empty_volume) / "manifest.json").read_bytes())
+    assert manifest["unlabelled"]["documents"] == len(others)
+    assert "no-such-topic" in complaint_of(*command, *source[2:], "--unlabelled-topic=no-such-topic")
+
+
+def test_min_score_moves_the_line_of_classify(sample_volume):
+    command = ["classify", "--bundles", sample_volume, "--task=topic", "--min-score=1"]
+    (event,) = parse_lines(output_of(*command, stdin=json_lines([{"text": "O preço do ingresso do jogo subiu"}])))
+    assert (event["tasks"]["topic"]["status"], event["tasks"]["topic"]["reason"]) == ("uncertain", "low_score")

@@ -20,7 +20,7 @@ from worker.text.tokens import Tokens
 # A class with a smaller share of its rows here belongs to another language's taxonomy.
 _FOREIGN_CLASS_SHARE = 0.01
 _MAX_CLASSES = 5000
-_SHORT_TOKENS, SHORT_SHARE = 30, 0.05
+_SHORT_TOKENS, _SHORT_SHARE = 30, 0.05
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ class Corpus:
             fingerprints=self.fingerprints[rows],
         )
 
+    def with_classes(self, labels: Sequence[str]) -> "Corpus":
+        """Some of its classes. The rows of the others stay, as members of none."""
+        columns = {label: column for column, label in enumerate(self.labels)}
+        return replace(self, labels=list(labels), memberships=self.memberships[:, [columns[name] for name in labels]])
+
     @property
     def multi_label(self) -> bool:
         return self.source.multi_label
@@ -70,7 +75,7 @@ class Corpus:
     @property
     def has_short_texts(self) -> bool:
         """Enough of them to learn, and to validate, how far a few words can be trusted."""
-        return bool(np.quantile(self.lengths, SHORT_SHARE) < _SHORT_TOKENS)
+        return bool(np.quantile(self.lengths, _SHORT_SHARE) < _SHORT_TOKENS)
 
     @property
     def label_counts(self) -> Positions:
@@ -90,6 +95,15 @@ class Corpus:
         return truth
 
 
+def without_labels(
+    source: Source, lexicon: Lexicon, labels: Sequence[str], documents: Positions | None = None
+) -> Corpus:
+    """Some documents of a source, or all. None is a member of any of the classes."""
+    documents = np.arange(len(source.tokens)) if documents is None else documents
+    memberships = csr_matrix((len(documents), len(labels)), dtype=bool)
+    return Corpus(source, lexicon, list(labels), documents, memberships, fingerprints_of(source.tokens, documents))
+
+
 def fingerprints_of(tokens: Tokens, documents: Positions) -> Hashes:
     """Equal for documents with the same words, whatever their case, accents, symbols and markup."""
     bounds = zip(tokens.starts[documents].tolist(), tokens.starts[documents + 1].tolist(), strict=True)
@@ -107,7 +121,9 @@ def memberships_of(rows: Sequence[Labels], labels: Sequence[str]) -> csr_matrix:
     return csr_matrix((np.ones(len(columns), bool), columns, starts), shape=(len(rows), len(labels)))
 
 
-def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, fingerprints: Hashes, note: Note) -> Corpus:
+def build_corpus(
+    source: Source, lexicon: Lexicon, rows: Positions, fingerprints: Hashes, note: Note, listed: Sequence[str] = ()
+) -> Corpus:
     language, examples = "+".join(lexicon.languages), source.examples
 
     def noted(message: str) -> None:
@@ -121,7 +137,9 @@ def build_corpus(source: Source, lexicon: Lexicon, rows: Positions, fingerprints
     fingerprint_of = fingerprints.tolist()
     distinct = Counter(label for _, label in {(fingerprint_of[position], label) for position, label in pairs})
     counts = Counter(label for _, label in pairs)
-    labels = _usable_classes(counts, distinct, Counter(chain.from_iterable(examples.labels)), language, noted)
+    everywhere = Counter(chain.from_iterable(examples.labels))
+    labels = sorted({*listed, *counts}) if listed else _usable_classes(counts, distinct, everywhere, language, noted)
+    require_few_enough(labels, language)
     noted(f"{len(labels):,} classes: " + ", ".join(f"{label} {counts[label]:,}" for label in labels[:100]) + ".")
     memberships = memberships_of(row_labels, labels)
     if source.multi_label:
@@ -161,8 +179,11 @@ def _usable_classes(
     if len(labels) < 2:
         found = f"only {labels[0]!r} has" if labels else "none has"
         raise TriagemError(f"{language}: a model needs two classes with two or more examples each, and {found}")
+    return labels
+
+
+def require_few_enough(labels: Sequence[str], language: str) -> None:
     if len(labels) > _MAX_CLASSES:
         raise TriagemError(
             f"{language}: {len(labels):,} classes, and the limit is {_MAX_CLASSES:,}; is the label right?"
         )
-    return labels

@@ -23,7 +23,7 @@ from worker.records.record import BadRecordError
 Labels = tuple[str, ...]
 
 LABEL_SEPARATOR = "|"
-_LONGEST_LABEL = 200
+LONGEST_LABEL = 200
 _BATCH_CHARACTERS = 1 << 20
 _TIME = TypeAdapter(Time)
 
@@ -128,8 +128,8 @@ def _labels(value: object) -> Labels:
     if text.endswith(".0") and text[:-2].lstrip("-").isdecimal():
         return (text[:-2],)
     labels = tuple(filter(None, (" ".join(part.split()) for part in text.split(LABEL_SEPARATOR))))
-    if any(len(label) > _LONGEST_LABEL for label in labels):
-        raise BadRecordError(ErrorCode.WRONG_TYPE, f"a label has over {_LONGEST_LABEL} characters; is that the text?")
+    if any(len(label) > LONGEST_LABEL for label in labels):
+        raise BadRecordError(ErrorCode.WRONG_TYPE, f"a label has over {LONGEST_LABEL} characters; is that the text?")
     return labels
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import wordfreq
+from numpy.typing import NDArray
 
 from schemas.errors import TriagemError
 from trainer.language.stopwords import Stopwords
@@ -23,6 +24,7 @@ STEMMERS = {"pt": "portuguese", "en": "english", "es": "spanish", "fr": "french"
 _GENERAL_WORDS = 60_000
 # A word that is too rare to turn up in this much text goes without a spelling.
 _SPELLING_CHARACTERS = 40_000_000
+_OPENING_TOKENS = 120
 _TOKEN = re.compile(r"[^\W_]+|[^\w\s]")
 _EMOTICONS = "🙂🙁❤"
 
@@ -42,11 +44,13 @@ class Words(NamedTuple):
         return cls(tokens.hashes[tokens.starts[first]], np.array(spellings, object)[first])
 
 
-def positions_in(known: Hashes, wanted: Hashes) -> Positions:
+def positions_in(known: NDArray[np.integer], wanted: NDArray[np.integer]) -> Positions:
     """Where each of `wanted` first is in `known`, or -1."""
     distinct, first = np.unique(known, return_index=True)
     places = np.searchsorted(distinct, wanted)
-    return np.where(np.append(distinct, np.uint64(0))[places] == wanted, np.append(first, -1)[places], -1)
+    return np.where(
+        np.append(distinct, np.zeros(1, distinct.dtype))[places] == wanted, np.append(first, -1)[places], -1
+    )
 
 
 @cache
@@ -72,6 +76,13 @@ def spelled(texts: Sequence[str]) -> list[str]:
         for word in [chunk] if chunk.isalpha() else _TOKEN.findall(unicodedata.normalize("NFC", html.unescape(chunk))):
             words[word] += count
     return [word for word, _ in words.most_common()]
+
+
+def opening(text: str) -> str:
+    """The first words that a worker reads of it, so with no markup."""
+    words = Words.of(spelled([text]))
+    places = positions_in(words.hashes, tokenize([text]).hashes[:_OPENING_TOKENS])
+    return " ".join(words.spellings[places[places >= 0]])
 
 
 @lru_cache(maxsize=4)

@@ -9,6 +9,7 @@ import numpy as np
 
 from schemas.errors import TriagemError
 from schemas.training import LearningSettings
+from trainer.data.classes import Classes, as_listed
 from trainer.data.corpus import Corpus, Source, build_corpus, fingerprints_of, memberships_of
 from trainer.data.corrections import still_current
 from trainer.data.examples import Examples, read_examples
@@ -32,14 +33,15 @@ def prepare(
     detector: Callable[[], LanguageDetector],
     progress: Progress,
     has_teacher: bool = False,
+    classes: Classes | None = None,
 ) -> list[Corpus]:
-    stopwords, note = stopword_lists(settings.stopwords), progress.note
-    if settings.language not in (None, *stopwords):
-        advice = f"choose {' or '.join(sorted(stopwords))}, or bring {settings.language}.txt with --stopwords"
-        raise TriagemError(f"--language is {settings.language!r}: {advice}")
+    """With `classes`, every corpus has all of those, however few rows they have."""
+    stopwords, note = trainable_stopwords(settings), progress.note
     progress.begin("Reading")
     examples = read_examples(data, settings, note)
     progress.begin(f"Checking {len(examples.texts):,} labelled rows")
+    if classes:
+        examples.labels[:] = as_listed(examples.labels, classes, settings.none_label)
     multi_label = _settle_labels(examples, settings, note)
     if leaks := [] if settings.keep_headers else leaking_headers(examples):
         note(f"These header lines give the label away, so no model reads them: {some(leaks)}. See --keep-headers.")
@@ -59,9 +61,19 @@ def prepare(
             positions,
             fingerprints[positions],
             note,
+            list(classes or []),
         )
         for codes, positions in _taxonomies(examples, rows, has_teacher, note).items()
     ]
+
+
+def trainable_stopwords(settings: LearningSettings) -> Mapping[str, Stopwords]:
+    """A language can be trained if it has a list."""
+    stopwords = stopword_lists(settings.stopwords)
+    if settings.language not in (None, *stopwords):
+        advice = f"choose {' or '.join(sorted(stopwords))}, or bring {settings.language}.txt with --stopwords"
+        raise TriagemError(f"--language is {settings.language!r}: {advice}")
+    return stopwords
 
 
 def lexicon_for(languages: tuple[str, ...], stopwords: Mapping[str, Stopwords], texts: Sequence[str]) -> Lexicon:

@@ -54,10 +54,14 @@ def _detect(
     return everything, np.array(detector.codes)[languages], words > 0, sure
 
 
+def is_stray(count: int, in_all_languages: int) -> bool:
+    return count < min(_STRAY_ROWS, _STRAY_SHARE * in_all_languages)
+
+
 def _languages_to_train(counts: Counter[str], trainable: Collection[str], note: Note) -> list[str]:
     languages = []
     for language in sorted(trainable):
-        if counts[language] and counts[language] >= min(_STRAY_ROWS, _STRAY_SHARE * counts.total()):
+        if counts[language] and not is_stray(counts[language], counts.total()):
             languages.append(language)
         elif counts[language]:
             advice = f"To train one all the same, pass those rows alone with --language {language}."

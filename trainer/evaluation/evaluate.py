@@ -51,7 +51,7 @@ class Evaluation(BaseModel):
 
 
 def evaluate(data: Path, settings: EvaluationSettings, note: Note) -> Evaluation:
-    classifier = LiveBundles(settings.bundles, [settings.task]).classifier
+    classifier = LiveBundles(settings.bundles, [settings.task], min_score=settings.min_score).classifier
     models = classifier.tasks[settings.task]
     if settings.language not in (None, *models):
         raise TriagemError(f"the task {settings.task!r} has no live model for the language {settings.language!r}")

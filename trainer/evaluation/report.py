@@ -8,9 +8,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from schemas.manifest import ModelManifest
-from trainer.evaluation.report_facts import class_facts, confusions, score_error
+from trainer.evaluation.report_facts import class_facts, confusions, deciding_words, score_error
 from trainer.extras import optional
-from trainer.selection.final_fit import FinalModel
+from trainer.selection.final_fit import FinalModel, ScoredRows, ValidatedModel
 
 _PAGES = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -19,19 +19,26 @@ _PAGES.filters["shown"] = lambda value, form: "–" if value is None else format
 
 
 def report_page(manifest: ModelManifest, final: FinalModel) -> str:
-    classes, (matrix, mistakes) = class_facts(final), confusions(final.held_out)
-    areas = [facts.roc_auc for facts in classes if facts.roc_auc is not None]
     return _PAGES.get_template("report.html.jinja").render(
         manifest=manifest,
         rows=len(final.corpus),
-        classes=classes,
-        roc_auc=sum(areas) / len(areas) if areas else None,
-        coverage=final.held_out.predictions.ok.mean(),
-        score_error=score_error(final.held_out),
-        matrix=matrix,
-        mistakes=mistakes,
+        words=dict(zip(manifest.labels, deciding_words(final), strict=True)),
         curves=final.fitted.curves and _drawn(final.fitted.curves),
+        **(_validation_facts(final.held_out) if isinstance(final, ValidatedModel) else {}),
     )
+
+
+def _validation_facts(held_out: ScoredRows) -> dict[str, object]:
+    classes, (matrix, mistakes) = class_facts(held_out), confusions(held_out)
+    areas = [facts.roc_auc for facts in classes if facts.roc_auc is not None]
+    return {
+        "classes": classes,
+        "roc_auc": sum(areas) / len(areas) if areas else None,
+        "coverage": held_out.predictions.ok.mean(),
+        "score_error": score_error(held_out),
+        "matrix": matrix,
+        "mistakes": mistakes,
+    }
 
 
 def _drawn(curves: Mapping[str, list[float]]) -> str:

@@ -20,11 +20,10 @@ class ClassFacts(NamedTuple):
     scores: ClassScores
     roc_auc: float | None
     ratio_error: float | None
-    words: list[str]
 
 
-def class_facts(final: FinalModel) -> list[ClassFacts]:
-    scored, facts = final.held_out, []
+def class_facts(scored: ScoredRows) -> list[ClassFacts]:
+    facts = []
     labels, truth, rows = scored.corpus.labels, scored.corpus.memberships, len(scored.corpus)
     scores, areas = (
         class_scores(truth, scored.guesses, labels),
@@ -32,16 +31,16 @@ def class_facts(final: FinalModel) -> list[ClassFacts]:
     )
     unmet = ClassScores(precision=0, recall=0, f1=0, documents=0)
     counts = zip(scored.guesses.getnnz(axis=0).tolist(), truth.getnnz(axis=0).tolist(), strict=True)
-    for label, area, (given, due), words in zip(labels, areas, counts, _deciding_words(final), strict=True):
+    for label, area, (given, due) in zip(labels, areas, counts, strict=True):
         error = given / (rows - given) - due / (rows - due) if rows > max(given, due) else None
-        facts.append(ClassFacts(label, scores.get(label, unmet), area, error, words))
+        facts.append(ClassFacts(label, scores.get(label, unmet), area, error))
     return facts
 
 
-def _deciding_words(final: FinalModel) -> list[list[str]]:
+def deciding_words(final: FinalModel) -> list[list[str]]:
     """By weight, but a word that is in more documents decides more of them."""
     arrays, names = final.arrays, final.names
-    reach = np.log1p(final.fitted.vocabulary.frequencies) * [bool(name) for name in names]
+    reach = np.log1p(final.fitted.vocabulary.all_frequencies) * [bool(name) for name in names]
     effects = relative_effects(arrays.get("effects", arrays["weights"]), final.corpus.multi_label)
     count, found = min(_DECIDING_WORDS, len(names)), []
     for class_effects in effects.T:

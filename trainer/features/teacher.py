@@ -1,8 +1,12 @@
-"""A sentence transformer's vector for each general word. Both languages share its space."""
+"""A sentence transformer's vectors for general words and for documents. Both languages share its space."""
 
 import hashlib
+import math
 import os
-from functools import cache
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache, lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -14,13 +18,16 @@ from schemas.errors import TriagemError
 from trainer.data.corpus import Corpus
 from trainer.data.lexicon import general_words, positions_in
 from trainer.extras import optional
+from trainer.features.vector_cache import VectorCache
 from trainer.features.vectors import Features, TermVectors
 from trainer.features.vocabulary import Text, Vocabulary, content_word_mask, fit_vocabulary
+from trainer.progress import Progress
 from worker.jit.types import Floats
 from worker.text.tokens import tokenize
 
 # A word this frequent counts half. IDF cannot tell that of a language that has no rows.
 _COMMON_FREQUENCY = np.float32(3e-4)
+_DOCUMENTS_AT_ONCE, _DOCUMENTS_A_BATCH = 128, 32
 
 
 class TeacherFeatures(Features):
@@ -30,6 +37,9 @@ class TeacherFeatures(Features):
         return fit_vocabulary(corpus, text, general=corpus.lexicon)
 
     def fit(self, vocabulary: Vocabulary, seed: int) -> TermVectors:
+        return TermVectors(vocabulary, self.vectors(vocabulary)).scaled()
+
+    def vectors(self, vocabulary: Vocabulary) -> Floats:
         lexicon = vocabulary.corpus.lexicon
         content_words = np.flatnonzero(content_word_mask(vocabulary, lexicon))
         words = tokenize(vocabulary.spellings[content_words].tolist()).hashes
@@ -41,7 +51,7 @@ class TeacherFeatures(Features):
         for home, (vectors, word_ranks) in enumerate(zip(tables, ranks, strict=True)):
             found = (homes == home) & (word_ranks >= 0)
             projection[content_words[found]] = vectors[word_ranks[found]]
-        return TermVectors(vocabulary, projection).scaled()
+        return projection
 
 
 @cache
@@ -50,9 +60,7 @@ def word_vectors(teacher: str, language: str) -> Floats:
     words = general_words((language,)).spellings.tolist()
     if not words:
         raise TriagemError(f"--teacher needs a list of general words, and there is none for {language}")
-    changes = [f"{file} {file.stat().st_mtime_ns}" for file in sorted(Path(teacher).resolve().rglob("*"))]
-    name = hashlib.sha256(repr((teacher, changes, words)).encode()).hexdigest()[:16]
-    file = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "triagem", "teachers", f"{name}.npy")
+    file = _cache_file(teacher, words, ".npy")
     if file.exists():
         vectors = np.load(file)
     else:
@@ -67,13 +75,54 @@ def word_vectors(teacher: str, language: str) -> Floats:
     return weighted
 
 
-def embed(teacher: str, words: list[str]) -> Any:
-    library = optional("sentence_transformers", "teacher")
+def document_vectors(teacher: str, texts: Sequence[str], progress: Progress) -> Floats:
+    """Each is kept on disk as soon as it is made, so a later run pays only for the texts that are new."""
+    keys = [hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts]
+    with closing(VectorCache(_cache_file(teacher, "documents", ".sqlite"))) as kept:
+        found = kept.get(keys)
+        # Texts of like length are padded least. The longest go first, so the estimate of the time errs high.
+        missing = sorted(
+            {key: text for key, text in zip(keys, texts, strict=True) if key not in found}.items(),
+            key=lambda item: -len(item[1]),
+        )
+        pieces = [dict(missing[at : at + _DOCUMENTS_AT_ONCE]) for at in range(0, len(missing), _DOCUMENTS_AT_ONCE)]
+        if pieces[1:]:
+            progress.begin(f"The teacher is reading {len(missing):,} documents", len(pieces))
+        for number, piece in enumerate(pieces):
+            started = time.monotonic()
+            vectors = dict(
+                zip(piece, embed(teacher, list(piece.values()), _DOCUMENTS_A_BATCH).astype(np.float16), strict=True)
+            )
+            kept.put(vectors)
+            found |= vectors
+            if number == 1:  # The first piece also loads the model.
+                minutes = (time.monotonic() - started) * (len(pieces) - 2) / 60
+                progress.note(f"That will take up to about {math.ceil(minutes) or 1} min.")
+            if pieces[1:]:
+                progress.advance()
+    return np.array([found[key] for key in keys], np.float32)
+
+
+def embed(teacher: str, texts: list[str], batch_size: int = 512) -> Any:
+    return _model(teacher).encode(texts, batch_size=batch_size, show_progress_bar=False)
+
+
+@lru_cache(maxsize=1)
+def _model(teacher: str) -> Any:
+    library, torch = optional("sentence_transformers", "teacher"), optional("torch", "teacher")
     try:
         model = library.SentenceTransformer(teacher)
     except (OSError, ValueError) as error:
         raise TriagemError(f"cannot load the teacher {teacher}: {str(error).splitlines()[0]}") from None
-    return model.encode(words, batch_size=512, show_progress_bar=False)
+    # Three times as quick on a processor that has instructions for it, and far slower on any other.
+    is_quicker = model.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return model.to(torch.bfloat16) if is_quicker else model
+
+
+def _cache_file(teacher: str, subject: object, suffix: str) -> Path:
+    changes = [f"{file} {file.stat().st_mtime_ns}" for file in sorted(Path(teacher).resolve().rglob("*"))]
+    name = hashlib.sha256(repr((teacher, changes, subject)).encode()).hexdigest()[:16]
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "triagem", "teachers", name + suffix)
 
 
 def _keep(file: Path, vectors: Any) -> None:

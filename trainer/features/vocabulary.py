@@ -14,7 +14,7 @@ from schemas.errors import TriagemError
 from schemas.manifest import TextSettings, Weighting
 from schemas.options import as_number
 from trainer.data.corpus import Corpus
-from trainer.data.lexicon import Lexicon, general_frequencies
+from trainer.data.lexicon import Lexicon, general_frequencies, positions_in
 from trainer.hyperparameters import Hyperparameters
 from worker.jit.types import Flags, Floats, Hashes, Objects, Positions
 from worker.models.arrays import Arrays
@@ -52,16 +52,21 @@ class Text(Hyperparameters):
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`frequencies` counts the documents of `corpus` that have each term."""
+    """`frequencies` counts the documents of `corpus` that have each term, and `other_frequencies` further ones."""
 
     corpus: Corpus
     settings: TextSettings
     arrays: Arrays
     frequencies: Positions
     spellings: Objects
+    other_frequencies: Positions | int = 0
 
     def __len__(self) -> int:
         return len(self.frequencies)
+
+    @property
+    def all_frequencies(self) -> Positions:
+        return self.frequencies + self.other_frequencies
 
     @cached_property
     def vectorizer(self) -> Vectorizer:
@@ -111,6 +116,14 @@ def _each_alone(terms: Terms, words: Hashes) -> Tokens:
     return terms.of(Tokens(words, np.arange(len(words) + 1)), np.arange(len(words)))
 
 
+def term_limit(classes: int) -> int:
+    return min(_MAX_TERMS, max(_MAX_WEIGHTS // classes, _LEAST_TERMS_A_CLASS * classes))
+
+
+def _idf(frequencies: Positions, documents: int) -> Floats:
+    return (1 + np.log((1 + documents) / (1 + frequencies))).astype(np.float32)
+
+
 def fit_vocabulary(
     corpus: Corpus, text: Text, weighting: Weighting = "tfidf", general: Lexicon | None = None
 ) -> Vocabulary:
@@ -128,7 +141,7 @@ def fit_vocabulary(
     sample = corpus.documents[:: corpus.lengths.sum() // _SAMPLED_TOKENS + 1]
     arrays = Arrays(_stems(lexicon, Terms.without([], 1).of(tokens, sample).hashes) if text.stem else {})
     terms, classes = build_terms(settings, arrays), len(corpus.labels)
-    limit = text.max_terms or min(_MAX_TERMS, max(_MAX_WEIGHTS // classes, _LEAST_TERMS_A_CLASS * classes))
+    limit = text.max_terms or term_limit(classes)
     crowded = limit < _AMPLE_TERMS_A_CLASS * classes
 
     candidates, occurrences = np.unique(terms.of(tokens, sample).hashes, return_counts=True)
@@ -153,11 +166,33 @@ def fit_vocabulary(
     if text.stem:
         useful = np.isin(arrays["stems"], vocabulary)
         arrays.update(forms=arrays["forms"][useful], stems=arrays["stems"][useful])
-    idf = 1 + np.log((1 + len(corpus)) / (1 + frequencies)) if weighting == "tfidf" else np.ones(len(vocabulary))
-    arrays.update(vocabulary=vocabulary, idf=idf.astype(np.float32))
+    idf = _idf(frequencies, len(corpus)) if weighting == "tfidf" else np.ones(len(vocabulary), np.float32)
+    arrays.update(vocabulary=vocabulary, idf=idf)
     fitted = Vocabulary(corpus, settings, arrays, frequencies, lexicon.spellings(vocabulary, text.stem))
     arrays["familiarity"] = _familiarity(fitted, lexicon)
     return fitted
+
+
+def merged(first: Vocabulary, second: Vocabulary) -> Vocabulary:
+    """`first` with the terms of `second` too, and IDF from the documents of both. They must agree on stemming."""
+    new = ~np.isin(second.arrays["vocabulary"], first.arrays["vocabulary"])
+    terms = np.append(first.arrays["vocabulary"], second.arrays["vocabulary"][new])
+    frequencies = np.pad(first.frequencies, (0, new.sum()))
+    others = np.append(second.frequencies, 0)[positions_in(second.arrays["vocabulary"], terms)]
+    order = _commonest(frequencies + others, len(terms))
+    idf = _idf(frequencies + others, len(first.corpus) + len(second.corpus))
+    arrays = Arrays(vocabulary=terms[order], idf=idf[order])
+    if "forms" in first.arrays:
+        forms, stems = (np.append(first.arrays[name], second.arrays[name]) for name in ("forms", "stems"))
+        distinct = np.unique(forms, return_index=True)[1]
+        arrays.update(forms=forms[distinct], stems=stems[distinct])
+    spellings = np.append(first.spellings, second.spellings[new])[order]
+    both = Vocabulary(first.corpus, first.settings, arrays, frequencies[order], spellings, others[order])
+    # `second` counts no stopwords or pairs, which does not make them rare.
+    uncounted = ~content_word_mask(both, first.corpus.lexicon) & (others[order] == 0) & (order < len(first))
+    arrays["idf"][uncounted] = first.arrays["idf"][order[uncounted]]
+    arrays["familiarity"] = _familiarity(both, first.corpus.lexicon)
+    return both
 
 
 def _stems(lexicon: Lexicon, seen: Hashes) -> dict[str, NDArray[Any]]:
@@ -210,6 +245,7 @@ def _familiarity(vocabulary: Vocabulary, lexicon: Lexicon) -> Floats:
     shares = frequencies[content][np.diff(terms.starts) > 0] / frequencies[content].sum()
     in_general = np.bincount(vectorizer.rows(terms.hashes), shares, len(vocabulary) + 1)[1:] + _RAREST_WORD
     content_words = content_word_mask(vocabulary, lexicon)
-    here = np.maximum(vocabulary.frequencies - _DISCOUNT, 0) / max(vocabulary.frequencies[content_words].sum(), 1)
+    counts = vocabulary.all_frequencies
+    here = np.maximum(counts - _DISCOUNT, 0) / max(counts[content_words].sum(), 1)
     familiarity: Floats = (content_words * (UNFAMILIAR + np.log1p(here / in_general))).astype(np.float32)
     return familiarity

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from schemas.errors import TriagemError
 from schemas.settings import FieldSettings
-from schemas.training import LabelledSettings, LearningSettings
+from schemas.training import LabelledSettings, LearningSettings, TrainingSettings
 
 # Within a role, a name of an earlier group wins. Two of the same group are ambiguous.
 _USUAL_NAMES = {
@@ -45,6 +45,8 @@ class _Role:
     groups: list[list[str]]
 
     def column(self, columns: Sequence[str]) -> str | None:
+        if "." in self.field and self.field.partition(".")[0] in columns and self.field not in columns:
+            return None  # The path leads into that column.
         for group in self.groups:
             found = [column for column in columns if _column_key(column) in group]
             if found.count(self.field) == 1:
@@ -60,7 +62,11 @@ class _Role:
 class Columns:
     def __init__(self, settings: FieldSettings) -> None:
         def role(name: str, field: str, preferred: Iterable[str] = ()) -> _Role:
-            if f"{name}_field" in settings.model_fields_set or name not in _USUAL_NAMES:
+            stated = f"{name}_field" in settings.model_fields_set
+            # With unlabelled documents the options describe those, and a spreadsheet of labels has columns of its own.
+            if stated and name == "text" and isinstance(settings, TrainingSettings) and settings.has_unlabelled:
+                preferred = [_column_key(field)]
+            elif stated or name not in _USUAL_NAMES:
                 return _Role(name, field, [[_column_key(field)]])
             return _Role(name, field, [group.split() for group in [*preferred, *_USUAL_NAMES[name]]])
 

@@ -54,7 +54,12 @@ class Blend:
         return self.text.model_dump() | {"members": members}
 
     def fit(self, corpus: Corpus, seed: int) -> FittedModel:
-        vocabulary = shared_vocabulary(corpus, self.text, list(self.members))
+        return self.fit_on(self.vocabulary(corpus), seed)
+
+    def vocabulary(self, corpus: Corpus) -> Vocabulary:
+        return shared_vocabulary(corpus, self.text, list(self.members))
+
+    def fit_on(self, vocabulary: Vocabulary, seed: int) -> FittedModel:
         weights, bias = np.tile(self.lift.astype(np.float32), (len(vocabulary), 1)), self.shift.astype(np.float32)
         for fitted, share in zip(fit_members(vocabulary, list(self.members), seed), self.members.values(), strict=True):
             weights += np.float32(share) * fitted.arrays["weights"]

@@ -11,7 +11,7 @@ from trainer.files.columns import spelling_key
 from trainer.progress import some
 from trainer.release.chance import Skill
 from trainer.selection.export import SEEN_FILE
-from trainer.selection.final_fit import FinalModel, ScoredRows
+from trainer.selection.final_fit import FinalModel, ScoredRows, ValidatedModel
 from trainer.selection.scores import answered_classes, best_guesses, right_rows
 from trainer.selection.validation import validate
 from worker.bundles.loading import load_model
@@ -29,26 +29,47 @@ _COLLAPSE = 0.2
 _SHRUNK, _REMNANT = 0.5, 0.1
 
 
-def no_better_than_guessing(candidate: FinalModel) -> str | None:
+def no_better_than_guessing(candidate: ValidatedModel) -> str | None:
     if not _skill(candidate).is_ruled_out:
         return None
     scores = candidate.held_out.scores
     return f"it is no better than guessing: it gets {scores.accuracy:.1%} of {scores.documents:,} held-out rows right"
 
 
-def not_validated(candidate: FinalModel) -> str | None:
+def not_validated(candidate: FinalModel, borrowed_from: str | None = None) -> str | None:
+    if not isinstance(candidate, ValidatedModel):
+        if borrowed_from:
+            return f"its labelled rows are in {borrowed_from}, so none of them can test it"
+        return (
+            "its labelled rows are too few to test it"
+            if len(candidate.corpus)
+            else "it has only the names of the classes to go by"
+        )
     skill = _skill(candidate)
     if skill.is_shown or skill.is_ruled_out:
         return None
     return f"{skill.rows:,} held-out rows are too few to tell whether it is better than guessing"
 
 
-def _skill(candidate: FinalModel) -> Skill:
+def replaces_validated(live: Bundle, borrowed_from: str | None) -> str | None:
+    """For a model that no row could test. One from another language's rows may follow another such."""
+    try:
+        manifest = live.manifest(ModelManifest)
+    except BundleError as error:
+        return f"it cannot be compared with the live model: {error}"
+    if manifest.borrowed_from and not borrowed_from:
+        return f"it is not validated, and the live model learnt from labelled rows in {manifest.borrowed_from}"
+    if manifest.validation and not manifest.borrowed_from:
+        return "it is not validated, and the live model was tested on labelled rows"
+    return None
+
+
+def _skill(candidate: ValidatedModel) -> Skill:
     return Skill.of(candidate.held_out.corpus.memberships, candidate.held_out.guesses)
 
 
 def worse_than_live(
-    candidate: FinalModel, holdout: ScoredRows | None, live: Bundle, detector: LanguageDetector
+    candidate: ValidatedModel, holdout: ScoredRows | None, live: Bundle, detector: LanguageDetector
 ) -> str | None:
     try:
         return _Comparison(live, detector).refusal(candidate, holdout)
@@ -64,7 +85,7 @@ class _Comparison:
         self._live = bundle.manifest(ModelManifest)
         self._seen = safetensors.numpy.load(bundle.read(SEEN_FILE, self._live))["documents"]
 
-    def refusal(self, candidate: FinalModel, holdout: ScoredRows | None) -> str | None:
+    def refusal(self, candidate: ValidatedModel, holdout: ScoredRows | None) -> str | None:
         kept = set(map(spelling_key, candidate.corpus.labels))
         if dropped := [label for label in self._live.labels if spelling_key(label) not in kept]:
             return f"it lacks labels that the live model has: {some(dropped)}"
@@ -77,7 +98,7 @@ class _Comparison:
                 return reason
         return self._by_validation(candidate)
 
-    def _by_validation(self, candidate: FinalModel) -> str | None:
+    def _by_validation(self, candidate: ValidatedModel) -> str | None:
         rows, live_rows = int(candidate.corpus.label_counts.sum()), sum(self._live.label_counts)
         if rows < _REMNANT * live_rows:
             advice = f"add the old rows, or pass a --holdout of {_ENOUGH_UNSEEN} new ones"
@@ -102,7 +123,7 @@ class _Comparison:
             return f"the live model was validated on more, and {doubt}"
         return reason
 
-    def _worse_on_its_rows(self, candidate: FinalModel, seen: Flags) -> str | None:
+    def _worse_on_its_rows(self, candidate: ValidatedModel, seen: Flags) -> str | None:
         """The live model's score was measured on these very rows."""
         what = "on the live model's own rows it validates at"
         reason = self._below_validation(candidate.held_out, seen, what)
@@ -129,7 +150,8 @@ class _Comparison:
         theirs = right_rows(corpus.memberships, self._live_guesses(corpus), corpus.multi_label)
         gaps = theirs.astype(int) - ours
         # Rows with wrong labels favour neither model, and so hide part of any gap.
-        clear = _CLEAR_GAP * min(theirs.mean() / (self._live.validation.accuracy or 1), 1)
+        usual = self._live.validation.accuracy if self._live.validation else 1
+        clear = _CLEAR_GAP * min(theirs.mean() / (usual or 1), 1)
         if gaps.mean() > max(clear, _STANDARD_ERRORS * gaps.std() / np.sqrt(len(gaps))):
             return f"on {len(rows):,} {what} it gets {ours.mean():.1%} right, and the live model {theirs.mean():.1%}"
         return None
@@ -142,6 +164,8 @@ class _Comparison:
 
     def _below_validation(self, scored: ScoredRows, chosen: Flags, what: str, gap: float = 0) -> str | None:
         """Against the live model's own validation, and on its classes only: further ones make any task harder."""
+        if not (theirs := self._live.validation):
+            return None
         known, multi_label = set(map(spelling_key, self._live.labels)), scored.corpus.multi_label
         columns = [at for at, label in enumerate(scored.corpus.labels) if spelling_key(label) in known]
         truth = scored.corpus.memberships[:, columns]
@@ -152,7 +176,7 @@ class _Comparison:
             if multi_label
             else best_guesses(scored.predictions.probabilities[:, columns], False)
         )
-        ours, theirs = right_rows(truth[rows], guesses[rows], multi_label).mean(), self._live.validation
+        ours = right_rows(truth[rows], guesses[rows], multi_label).mean()
         pooled = np.average([ours, theirs.accuracy], weights=[len(rows), theirs.documents])
         error = np.sqrt(pooled * (1 - pooled) * (1 / len(rows) + 1 / theirs.documents))
         if theirs.accuracy - ours > max(gap, _CLEAR_GAP, _STANDARD_ERRORS * error):

@@ -12,7 +12,7 @@ from trainer.evaluation.report import report_page
 from trainer.language.table import build_language_table, detector_or_new, known_languages
 from trainer.release.rollout import install_detector
 from trainer.selection.export import model_files
-from trainer.selection.final_fit import FinalModel
+from trainer.selection.final_fit import FinalModel, ValidatedModel
 from worker.bundles.self_checks import run_self_check
 from worker.bundles.store import BundleKey
 from worker.bundles.volume import DETECTOR_LANGUAGE, DETECTOR_TASK, WEIGHTS_FILE, Bundle, Volume, checksum
@@ -59,10 +59,11 @@ def store_model(volume: Volume, final: FinalModel, facts: Mapping[str, Any]) -> 
         **_described(model, model.version, files),
         **dict(final.settings),
         **facts,
-        recipe=final.validation.recipe.name,
-        parameters=final.validation.recipe.parameters(),
+        recipe=final.recipe.name,
+        parameters=final.recipe.parameters(),
         label_counts=final.corpus.label_counts.tolist(),
-        validation=final.held_out.scores,
+        validation=final.held_out.scores if isinstance(final, ValidatedModel) else None,
+        unlabelled=final.unlabelled,
     )
     files[REPORT_FILE] = report_page(manifest, final).encode()
     manifest = manifest.model_copy(update={"checksums": _checksums(files)}).sealed()

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from schemas.errors import TriagemError
 from schemas.training import DiscoverySettings
-from trainer.data.corpus import Corpus, Source, fingerprints_of
+from trainer.data.corpus import Source, fingerprints_of, without_labels
 from trainer.data.examples import Examples
 from trainer.data.preparing import lexicon_for
 from trainer.features.vocabulary import Text, content_word_mask, fit_vocabulary
@@ -107,9 +106,7 @@ def _clusters(language: str, documents: list[Unclaimed], wanted: int | None) -> 
     fingerprints = fingerprints_of(tokens, rows)
     rows = np.sort(np.unique(fingerprints, return_index=True)[1])
     lexicon = lexicon_for((language,), {language: Stopwords([], [])} | stopword_lists(), texts)
-    corpus = Corpus(
-        Source(Examples(texts), tokens), lexicon, ["any"], rows, csr_matrix((len(rows), 1)), fingerprints[rows]
-    )
+    corpus = without_labels(Source(Examples(texts), tokens), lexicon, ["any"], rows)
     try:
         vocabulary = fit_vocabulary(corpus, Text(negations="drop", min_df=2, max_terms=30_000))
     except TriagemError:  # They have no word in common.

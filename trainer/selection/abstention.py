@@ -9,55 +9,63 @@ from numpy.typing import NDArray
 from schemas.errors import TriagemError
 from schemas.manifest import DecisionSettings, DriftBaseline
 from schemas.training import TrainingSettings
-from trainer.data.corpus import SHORT_SHARE
+from trainer.data.corpus import Corpus
 from trainer.files.columns import spelling_key
 from trainer.selection.validation import Validation
 from worker.jit.types import Flags, Floats
+from worker.models.bag import VocabularyStats
 from worker.models.decision import Decider, Predictions, are_labels
 
-# The share of documents like the training ones that may be taken for unlike them.
-_UNFAMILIAR_SHARE = 0.025
-# Beside long texts, one is unusually short under this part of the length that nearly all of them reach.
-_SHORT_PART = 0.75
-_LEAF_SCORE = 0.5
-_THRESHOLDS = np.linspace(0.1, 0.7, 25)
+# Under this, a label is more likely wrong than right.
+LEAST_SCORE = 0.5
+# The share of documents like the training ones that may have to score higher for their unfamiliar words.
+# Where a background class has learnt the other subjects, that test matters less.
+_UNFAMILIAR_SHARE, _UNFAMILIAR_SHARE_WITH_BACKGROUND = 0.2, 0.05
+_THRESHOLDS = np.linspace(LEAST_SCORE, 0.7, 9)
 # How many examples it takes to move a label's threshold halfway from that of all to its own.
 _PRIOR_EXAMPLES = 50
 # Precision is taken this many standard errors under what was measured.
 _CAUTION = 1.0
 
 
-def fit_decision(validation: Validation, settings: TrainingSettings) -> DecisionSettings:
-    held_out, stats = validation.held_out, validation.stats
-    if held_out.multi_label and settings.hierarchy:
+def default_decision(
+    corpus: Corpus, stats: VocabularyStats, settings: TrainingSettings, has_background: bool = False
+) -> DecisionSettings:
+    """`stats` are those of documents like the ones that the model is to label."""
+    if corpus.multi_label and settings.hierarchy:
         raise TriagemError("--hierarchy needs one label a row; see --single-label")
-    if settings.hierarchy and not any(settings.hierarchy in label for label in held_out.labels):
+    if settings.hierarchy and not any(settings.hierarchy in label for label in corpus.labels):
         raise TriagemError(f"--hierarchy: no label has {settings.hierarchy!r} in it")
-    none = [label for label in held_out.labels if spelling_key(label) == spelling_key(settings.none_label)]
-    decision = DecisionSettings(
-        multi_label=held_out.multi_label,
+    none = [label for label in corpus.labels if spelling_key(label) == spelling_key(settings.none_label)]
+    share = _UNFAMILIAR_SHARE_WITH_BACKGROUND if has_background else _UNFAMILIAR_SHARE
+    return DecisionSettings(
+        multi_label=corpus.multi_label,
+        thresholds=[LEAST_SCORE] * len(corpus.labels),
         # Whatever the training data's own spread, a text that is nearer to it than to general text is not unlike it.
-        least_familiarity=min(np.quantile(stats.familiarity, _UNFAMILIAR_SHARE, method="lower") - 1e-6, 0),
-        usual_words=0 if held_out.has_short_texts else int(np.quantile(stats.words, SHORT_SHARE) * _SHORT_PART),
-        none_label=settings.none_label if held_out.multi_label else next(iter(none), None),
-        learnt_none=held_out.multi_label and not held_out.memberships.getnnz(axis=1).all(),
+        familiar_from=min(np.quantile(stats.familiarity, share, method="lower"), 0),
+        none_label=settings.none_label if corpus.multi_label else next(iter(none), None),
+        learnt_none=corpus.multi_label and not corpus.memberships.getnnz(axis=1).all(),
         separator=settings.hierarchy,
     )
-    thresholds = _thresholds(validation, Decider(held_out.labels, decision), settings)
-    return decision.model_copy(update={"thresholds": thresholds.round(6).tolist() if thresholds.any() else []})
+
+
+def fit_decision(validation: Validation, settings: TrainingSettings, has_background: bool = False) -> DecisionSettings:
+    decision = default_decision(validation.held_out, validation.stats, settings, has_background)
+    thresholds = _thresholds(validation, Decider(validation.held_out.labels, decision), settings)
+    return decision.model_copy(update={"thresholds": thresholds.round(6).tolist()})
 
 
 def _thresholds(validation: Validation, decider: Decider, settings: TrainingSettings) -> NDArray[np.float64]:
     truth, target = validation.held_out.truth, settings.target_precision
-    probabilities = decider.probabilities(validation.margins.copy())
     if validation.held_out.multi_label:
+        probabilities = decider.probabilities(validation.margins.copy())
         thresholds = _best_for_f1(probabilities, truth)
         claimed = probabilities >= thresholds
         return np.maximum(thresholds, _for_precision(probabilities[claimed], truth[claimed], target) if target else 0)
-    threshold = _LEAF_SCORE if settings.hierarchy else 0.0
+    threshold = LEAST_SCORE
     if target:
         leaves = Decider(validation.held_out.labels, decider.settings.model_copy(update={"separator": None}))
-        predictions = leaves.decide(probabilities, validation.stats)
+        predictions = leaves.decide(validation.margins.copy(), validation.stats)
         right = truth[np.arange(len(truth)), predictions.best]
         threshold = _for_precision(predictions.scores[predictions.ok, 0], right[predictions.ok], target)
     return np.full(truth.shape[1], threshold)

@@ -22,7 +22,7 @@ def probabilities(margins: NDArray[Any], multi_label: bool) -> Numbers:
 
 def fit_weights(
     parts: Sequence[NDArray[Any]],
-    truth: Flags,
+    truth: NDArray[Any],
     multi_label: bool,
     least: Sequence[float | None],
     prior: Numbers | None = None,

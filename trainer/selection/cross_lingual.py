@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from schemas.training import TrainingSettings
 from trainer.data.corpus import Corpus
 from trainer.data.lexicon import Lexicon
@@ -14,23 +12,17 @@ from trainer.language.stopwords import stopword_lists
 from trainer.recipes.auto import teacher_members
 from trainer.recipes.recipe import Recipe
 from trainer.selection.abstention import fit_decision
-from trainer.selection.final_fit import FinalModel
+from trainer.selection.final_fit import ValidatedModel
 from trainer.selection.validation import validate
 
-# With no rows in its language, only the score can tell that a document is unlike the training data.
-_DOUBTED_SHARE = 0.05
 
-
-def cross_lingual_model(corpus: Corpus, language: str, teacher: str, settings: TrainingSettings) -> FinalModel:
+def cross_lingual_model(corpus: Corpus, language: str, teacher: str, settings: TrainingSettings) -> ValidatedModel:
     """It is validated on the other language's rows, so its scores run high."""
     (member,) = teacher_members(teacher)
     both: Lexicon = lexicon_for((*corpus.lexicon.languages, language), stopword_lists(settings.stopwords), [])
     corpus = replace(corpus, lexicon=replace(both, training_spellings=corpus.lexicon.training_spellings))
     recipe = Recipe("auto", Text(), member.features, member.head, member.balancing)
     validation = validate(recipe, corpus, validation_splits(corpus, settings.seed), settings.seed, lambda: None)
-    decision = fit_decision(validation, settings).model_copy(update={"least_familiarity": None})
-    final = FinalModel.of(corpus, validation, decision, settings.seed)
-    if decision.thresholds:
-        return final
-    least = float(np.quantile(final.held_out.predictions.probabilities.max(axis=1), _DOUBTED_SHARE))
-    return replace(final, decision=decision.model_copy(update={"thresholds": [least] * len(corpus.labels)}))
+    # With no rows in its language, only the score can tell that a document is unlike the training data.
+    decision = fit_decision(validation, settings).model_copy(update={"familiar_from": None})
+    return ValidatedModel.of(corpus, validation, decision, settings.seed)

@@ -52,7 +52,13 @@ def validate(
     for split in splits:
         readings.append(recipe.fit(corpus.take(split.training), seed).read(corpus.take(split.held_out)))
         advance()
-    held_out, margins = held_out_rows(corpus, splits), np.concatenate([margins for margins, _ in readings])
-    scales, shifts = calibrate(margins, held_out.truth, corpus.multi_label)
-    calibrated = (margins * scales + shifts).astype(np.float32)
-    return Validation(recipe, held_out, calibrated, joined([stats for _, stats in readings]), scales, shifts)
+    return calibrated(recipe, held_out_rows(corpus, splits), *joined_readings(readings))
+
+
+def joined_readings(readings: Sequence[tuple[Floats, VocabularyStats]]) -> tuple[Floats, VocabularyStats]:
+    return np.concatenate([margins for margins, _ in readings]), joined([stats for _, stats in readings])
+
+
+def calibrated(recipe: Trainable, held_out: Corpus, margins: Floats, stats: VocabularyStats) -> Validation:
+    scales, shifts = calibrate(margins, held_out.truth, held_out.multi_label)
+    return Validation(recipe, held_out, (margins * scales + shifts).astype(np.float32), stats, scales, shifts)

@@ -140,7 +140,11 @@ def _summary(bundle: ListedBundle) -> dict[str, Any]:
     try:
         if isinstance(manifest := bundle.any_manifest(), ModelManifest):
             problem = manifest.refusal or (manifest.not_validated and f"not validated: {manifest.not_validated}")
-            row |= {"recipe": manifest.recipe, "macro_f1": manifest.validation.macro_f1, "problem": problem}
+            row |= {
+                "recipe": manifest.recipe,
+                "macro_f1": manifest.validation and manifest.validation.macro_f1,
+                "problem": problem,
+            }
     except BundleError as error:
         row["problem"] = str(error)
     return row

@@ -18,4 +18,5 @@ def command() -> None:
     )
     print("The first of those events, as an indexer reads it:")
     print(labelled[0][1].model_dump_json(exclude_unset=True))
-    print("\nThe training sample is small, model-written and model-labelled: it shows the flow, not the accuracy.")
+    print("\nThe topic models had eight labelled posts a class, and learnt the rest from the input topic.")
+    print("The training sample is small, model-written and model-labelled: it shows the flow, not the accuracy.")

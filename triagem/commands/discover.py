@@ -1,5 +1,3 @@
-from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +10,8 @@ from trainer.review.discovery import discover
 from trainer.review.workbook import require_new_workbook, write_workbook
 from triagem.display import print_table, terminal_progress
 from triagem.options import with_settings
-from worker.records.record import Record
-from worker.stream.client import EARLIEST, LATEST, connect
-from worker.stream.ranges import read_between
-from worker.stream.topics import partitions_to_read
+from worker.stream.client import connect
+from worker.stream.ranges import read_latest
 
 
 @with_settings
@@ -28,8 +24,9 @@ def command(
     if not file and not settings.brokers:
         raise TriagemError("name a file of documents, or a topic with --brokers and --topic")
     require_new_workbook(settings.output)
+    batches = RecordReader(file, settings) if file else read_latest(connect(settings), [settings.topic], settings.count)
     with terminal_progress() as progress:
-        clusters = discover(RecordReader(file, settings) if file else _latest(settings), settings, progress)
+        clusters = discover(batches, settings, progress)
     if not clusters:
         print("Every document has a class, so nothing was written.")
         return
@@ -40,16 +37,3 @@ def command(
     )
     print_table(["Cluster", "Language", "Documents", "Words"], rows)
     print(f"Wrote {settings.output}. Fill in its label column, and pass it to `triagem train` after the older files.")
-
-
-def _latest(settings: DiscoverySettings) -> Iterator[Sequence[Record]]:
-    client = connect(settings)
-    partitions = partitions_to_read(client, [settings.topic])
-    with closing(client.consumer()) as consumer:
-        firsts, ends = (consumer.offsets_at(partitions, time) for time in (EARLIEST, LATEST))
-        share = min(settings.count / max(sum(ends.values()) - sum(firsts.values()), 1), 1)
-        starts = {
-            partition: ends[partition] - round(share * (ends[partition] - firsts[partition]))
-            for partition in partitions
-        }
-        yield from read_between(consumer, starts, ends)

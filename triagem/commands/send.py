@@ -15,11 +15,12 @@ from worker.stream.console import send_records
 
 @with_settings
 def command(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A file or folder of documents, or - for standard input.")
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Files or folders of documents, or - for standard input.")
     ],
     settings: SendSettings,
 ) -> None:
     start_logging()
-    sent = send_records(connect(settings), settings.topic, RecordReader(file, settings), JsonDecoder(settings))
+    batches = (records for file in files for records in RecordReader(file, settings))
+    sent = send_records(connect(settings), settings.topic, batches, JsonDecoder(settings))
     print(f"Sent {sent:,} records to {settings.topic}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The whole flow in one go: train, start a broker and a worker, send posts, and read their events."""
+"""The whole flow in one go: start a broker, train, start a worker, send posts, and read their events."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from schemas.errors import TriagemError
 from schemas.events import Document, Event
@@ -22,9 +23,11 @@ from worker.records.json_decoder import JsonDecoder
 from worker.stream.client import connect
 from worker.stream.console import follow, send_records
 from worker.stream.embedded import KAFKA_PYTHON_SETTINGS, embedded_broker
+from worker.stream.ranges import read_latest
 
 SAMPLE = Path(__file__).with_name("sample")
 TRAINING_FILES = [SAMPLE / "pt.jsonl", SAMPLE / "en.jsonl"]
+FEW_ROWS = SAMPLE / "few.jsonl"
 UNSEEN_POSTS = SAMPLE / "unseen.jsonl"
 TASKS = ("topic", "sentiment")
 _SHORTER_SEARCH = {"stem": False, "stopwords": "drop"}
@@ -37,22 +40,27 @@ def run_demo(progress: Progress) -> list[tuple[str, Event]]:
     for name in {name for name in os.environ if name.upper().startswith("TRIAGEM_")} - {PRECOMPILED_VARIABLE}:
         del os.environ[name]
     posts = [Document.model_validate_json(line) for line in UNSEEN_POSTS.read_bytes().splitlines()]
-    with tempfile.TemporaryDirectory(prefix="triagem-demo-") as bundles:
-        for task in TASKS:
-            training = TrainingSettings(bundles=Path(bundles), task=task, label_field=task, set=_SHORTER_SEARCH)
-            train(TRAINING_FILES, training, progress)
+    with (
+        tempfile.TemporaryDirectory(prefix="triagem-demo-") as bundles,
+        embedded_broker([INPUT_TOPIC, OUTPUT_TOPIC, DEAD_LETTER_TOPIC]) as broker,
+    ):
+        settings = SendSettings.model_validate({"brokers": broker, "kafka": KAFKA_PYTHON_SETTINGS})
+        client = connect(settings)
+
+        def send(file: Path) -> int:
+            return send_records(client, INPUT_TOPIC, RecordReader(file, settings), JsonDecoder(settings))
+
+        earlier = sum(map(send, TRAINING_FILES))
+        common: dict[str, Any] = {"bundles": bundles, "set": _SHORTER_SEARCH}
+        topic = TrainingSettings(task="topic", brokers=broker, unlabelled_topic=[INPUT_TOPIC], **common)
+        train([FEW_ROWS], topic, progress, read_latest(client, [INPUT_TOPIC], earlier))
+        train(TRAINING_FILES, TrainingSettings(task="sentiment", **common), progress)
         progress.begin("Labelling new posts through the embedded broker")
-        with (
-            embedded_broker([INPUT_TOPIC, OUTPUT_TOPIC, DEAD_LETTER_TOPIC]) as broker,
-            _worker(bundles, broker) as ended,
-        ):
-            settings = SendSettings.model_validate({"brokers": broker, "kafka": KAFKA_PYTHON_SETTINGS})
-            client = connect(settings)
-            send_records(client, INPUT_TOPIC, RecordReader(UNSEEN_POSTS, settings), JsonDecoder(settings))
-            records = islice(follow(client, OUTPUT_TOPIC, True, ended), len(posts))
+        with _worker(bundles, broker) as ended:
+            records = islice(follow(client, OUTPUT_TOPIC, True, ended), earlier + send(UNSEEN_POSTS))
             events = {event.id: event for event in (Event.model_validate_json(found.value or "") for found in records)}
-    if len(events) < len(posts):
-        raise TriagemError(f"the demo's worker labelled only {len(events)} of {len(posts)} posts")
+    if len(events) < (count := earlier + len(posts)):
+        raise TriagemError(f"the demo's worker labelled only {len(events)} of {count} posts")
     return [(post.text or "", events[str(post.id)]) for post in posts]
 
 

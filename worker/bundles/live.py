@@ -35,11 +35,19 @@ class Candidate:
 class LiveBundles:
     """Read `classifier` once a batch. Bundles that do not load at the start are an error; later, the old ones stay."""
 
-    def __init__(self, location: Path, tasks: Sequence[str] = (), alternatives: int = 0, explain: bool = False) -> None:
+    def __init__(
+        self,
+        location: Path,
+        tasks: Sequence[str] = (),
+        alternatives: int = 0,
+        explain: bool = False,
+        min_score: float | None = None,
+    ) -> None:
         self._volume = open_volume(location)
         self._tasks = _choose_tasks(self._volume, tasks)
         self._alternatives = alternatives
         self._explain = explain
+        self._min_score = min_score
         self._loaded: dict[Bundle, Any] = {}
         self._shadowing: dict[str, Shadow] = {}
         # For each task: what its pointer said when it was last read, and the versions that are loaded.
@@ -56,7 +64,7 @@ class LiveBundles:
 
     @classmethod
     def of(cls, settings: LabellingSettings) -> "LiveBundles":
-        return cls(settings.bundles, settings.task, settings.alternatives, settings.explain)
+        return cls(settings.bundles, settings.task, settings.alternatives, settings.explain, settings.min_score)
 
     def refresh(self) -> None:
         """Shadows are only loaded here, so that none can hold a start up."""
@@ -122,7 +130,9 @@ class LiveBundles:
 
     def _load(self, task: str, versions: Mapping[str, str]) -> None:
         self._loaded |= {
-            bundle: load_detector(bundle) if task == DETECTOR_TASK else load_model(bundle, self._explain)
+            bundle: load_detector(bundle)
+            if task == DETECTOR_TASK
+            else load_model(bundle, self._explain, self._min_score)
             for bundle in self._volume.bundles(task, versions).values()
             if bundle not in self._loaded
         }

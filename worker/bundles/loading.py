@@ -21,7 +21,7 @@ WORDS_FILE = "words.json"
 _NAMES = TypeAdapter(list[str])
 
 
-def load_model(bundle: Bundle, explain: bool = False) -> Model:
+def load_model(bundle: Bundle, explain: bool = False, min_score: float | None = None) -> Model:
     manifest = bundle.manifest(ModelManifest)
     with _opening(bundle):
         if manifest.format_version > 1 and manifest.settings_checksum != manifest.digest():
@@ -33,8 +33,8 @@ def load_model(bundle: Bundle, explain: bool = False) -> Model:
                 raise ValueError("it has format 1, which keeps no words for --explain; train it again")
             names = _NAMES.validate_json(bundle.read(WORDS_FILE, manifest))
             model = model.explaining(names, arrays)
-        require_self_checks(model, manifest.probes)
-    return model
+        require_self_checks(model, manifest)
+    return model if min_score is None else model.with_min_score(min_score)
 
 
 def load_detector(bundle: Bundle) -> LanguageDetector:
@@ -43,7 +43,7 @@ def load_detector(bundle: Bundle) -> LanguageDetector:
         arrays = _read_arrays(bundle, manifest)
         tables = arrays.of("words", np.uint64, 1), arrays.of("rows", np.uint32, 1), arrays.of("evidence", np.uint8, 2)
         detector = LanguageDetector(manifest.languages, *tables, arrays.of("priors", np.uint8, 1))
-        require_self_checks(detector, manifest.probes)
+        require_self_checks(detector, manifest)
     return detector
 
 

@@ -1,11 +1,10 @@
 """What a bundle gives for a few fixed texts. The trainer records it, and a worker checks it on load."""
 
 import hashlib
-from collections.abc import Sequence
 
 import numpy as np
 
-from schemas.manifest import SelfCheck
+from schemas.manifest import Manifest, SelfCheck
 from worker.models.language import LanguageDetector
 from worker.models.model import Model
 from worker.text.alphabet import FIRST_WORD_HASH
@@ -26,12 +25,13 @@ def run_self_check(subject: Model | LanguageDetector, text: str) -> SelfCheck:
     )
 
 
-def require_self_checks(subject: Model | LanguageDetector, self_checks: Sequence[SelfCheck]) -> None:
+def require_self_checks(subject: Model | LanguageDetector, manifest: Manifest) -> None:
     """Also warms the compiled code, so that the first batch does not wait for it."""
-    for recorded in self_checks:
+    for recorded in manifest.probes:
         found = run_self_check(subject, recorded.text)
         same_scores = np.allclose(found.scores, recorded.scores, rtol=0, atol=_TOLERANCE)
-        if found.tokens != recorded.tokens or not (same_scores or _has_unknown_symbol(subject, recorded.text)):
+        excused = manifest.format_version < 3 and _has_unknown_symbol(subject, recorded.text)
+        if found.tokens != recorded.tokens or not (same_scores or excused):
             raise ValueError("it does not give the answers that it gave when it was made")
 
 

@@ -17,12 +17,14 @@ OK, UNCERTAIN = STATUSES.index(Status.OK), STATUSES.index(Status.UNCERTAIN)
 class Answers:
     """A row for each text. Guesses are positions in `choices`; the first `given` are labels, the rest alternatives.
 
-    `best` is the likeliest class of the model that answered, whatever became of it.
+    `best` is the likeliest class of the model that answered, whatever became of it. `reasons` are positions in
+    `REASONS`, for the texts that are `uncertain`.
     """
 
     def __init__(self, choices: list[tuple[Model, str]], count: int, explain: bool = False) -> None:
         self.choices = choices
         self.statuses: Positions = np.full(count, STATUSES.index(Status.NO_TEXT))
+        self.reasons: Positions = np.zeros(count, np.int64)
         self.best: Positions = np.full(count, NO_GUESS)
         self.guesses: Positions = np.full((count, 1), NO_GUESS)
         self.scores: Floats = np.zeros((count, 1), np.float32)
@@ -46,7 +48,7 @@ class Answers:
         guesses, width = predictions.guesses, predictions.guesses.shape[1]
         if width > self.guesses.shape[1]:
             self._widen(width)
-        self.statuses[rows] = np.where(predictions.ok, OK, UNCERTAIN)
+        self.statuses[rows], self.reasons[rows] = np.where(predictions.ok, OK, UNCERTAIN), predictions.reasons
         self.best[rows], self.given[rows] = predictions.best + first_choice, predictions.given
         self.guesses[rows, :width] = np.where(guesses == NO_GUESS, NO_GUESS, guesses + first_choice)
         self.scores[rows, :width] = predictions.scores

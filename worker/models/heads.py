@@ -37,8 +37,14 @@ _AFTER_PROJECTION: dict[str, Callable[[Floats], Floats]] = {
 
 def build_head(settings: HeadSettings, features: Vectorizer, arrays: Arrays, classes: int) -> Head:
     encoder: _Encoder
-    if settings.kind in ("linear", "projection"):
-        encoder = Linear(*arrays.layer("" if settings.kind == "linear" else "projection_"))
+    if settings.kind == "linear":
+        weights, bias = arrays.layer()
+        if "background_weights" in arrays:  # One more column costs no second pass.
+            more_weights, more_bias = arrays.layer("background_")
+            weights, bias = np.hstack([weights, more_weights[:, :1]]), np.append(bias, more_bias[0])
+        encoder = Linear(weights, bias, settings.full_bias_from, classes)
+    elif settings.kind == "projection":
+        encoder = Linear(*arrays.layer("projection_"))
     else:
         encoder = (Convolution if settings.kind == "convolution" else Lstm)(features, arrays, settings)
     if (encoder.terms, len(arrays.layer()[1])) != (features.size, classes):

@@ -28,12 +28,16 @@ class Model:
 
     def predict(self, tokens: Tokens, documents: Positions, alternatives: int = 0) -> Predictions:
         bags = self.features.transform(tokens, documents)
-        predictions = self.decider.decide(self.decider.probabilities(self.head(bags)), bags.stats, alternatives)
+        predictions = self.decider.decide(self.head(bags), bags.stats, alternatives)
         if not self.explainer:
             return predictions
         classes = (self.decider.likeliest_class(predictions.probabilities, rank) for rank in predictions.guesses.T)
         words = [self.explainer.explain(bags.vectors, rank) for rank in classes]
         return predictions._replace(explanations=np.stack(words, axis=1))
+
+    def with_min_score(self, score: float) -> "Model":
+        settings = self.decider.settings.model_copy(update={"thresholds": [score] * len(self.labels)})
+        return replace(self, decider=Decider(self.labels, settings))
 
     def explaining(self, names: list[str], arrays: Arrays) -> "Model":
         """A network stores what each word does alone. A table's weights are that already."""

@@ -9,9 +9,9 @@ import orjson
 
 from schemas.events import SCHEMA_VERSION
 from worker.jit.types import Floats, Objects
-from worker.models.answers import STATUSES, Answers
+from worker.models.answers import STATUSES, UNCERTAIN, Answers
 from worker.models.classifier import Classification, Classifier
-from worker.models.decision import NO_GUESS
+from worker.models.decision import NO_GUESS, REASONS
 from worker.records.copying import Copier
 from worker.records.documents import Documents
 from worker.records.record import Record, columns, runs
@@ -46,8 +46,9 @@ class _AnswerEncoder:
         choices, opening = classifier.choices[task], b'%b%b:{"status":' % (before, orjson.dumps(task))
         names = [b'{"name":%b,"score":' % orjson.dumps(name) for _, name in choices]
         starts = [b'%b"%b","labels":[' % (opening, status.encode()) for status in STATUSES]
+        starts += [b'%b"uncertain","reason":"%b","labels":[' % (opening, reason.encode()) for reason in REASONS]
         versions = [*(orjson.dumps(model.version) for model, _ in choices), b"null"]
-        # By status, and by whether the first guess is an alternative.
+        # By status (those with a reason come last), and by whether the first guess is an alternative.
         self._firsts = np.array(
             [
                 [[*(start + joint + name for name in names), start] for joint in (b"", _ALTERNATIVES)]
@@ -65,9 +66,10 @@ class _AnswerEncoder:
         )
 
     def pieces(self, answers: Answers) -> Iterator[Objects]:
+        statuses = np.where(answers.statuses == UNCERTAIN, len(STATUSES) + answers.reasons, answers.statuses)
         for rank, guesses in enumerate(answers.guesses.T):
             shown, turning = guesses != NO_GUESS, (answers.given == rank).view(np.uint8)
-            yield self._laters[turning, guesses] if rank else self._firsts[answers.statuses, turning, guesses]
+            yield self._laters[turning, guesses] if rank else self._firsts[statuses, turning, guesses]
             yield _fractions(answers.scores[:, rank], shown)
             if answers.explanations is not None:
                 words = zip(shown.tolist(), answers.explanations[:, rank].tolist(), strict=True)

@@ -96,8 +96,9 @@ def test_a_later_task_does_not_join(volume):
     assert list(bundles.classifier.tasks) == ["sentiment", "topic"]
 
 
-def test_bundles_of_format_2_give_the_answers_that_they_gave():
-    stored = Path(__file__).with_name("released") / "format-2"
+@pytest.mark.parametrize("folder", ["format-2", "format-3"])
+def test_stored_bundles_give_the_answers_that_they_gave(folder):
+    stored = Path(__file__).with_name("released") / folder
     expected = parse_lines((stored / "answers.jsonl").read_bytes())
     classifier = LiveBundles(stored, alternatives=1, explain=True).classifier
     events = events_for(classifier, [row["text"] for row in expected], assume_language="pt")
@@ -105,7 +106,11 @@ def test_bundles_of_format_2_give_the_answers_that_they_gave():
         for answer in row["tasks"].values():
             for label in answer["labels"] + answer.get("alternatives", []):
                 label["score"] = pytest.approx(label["score"], abs=2e-4)
-        assert event.model_dump(exclude_unset=True)["tasks"] == row["tasks"]
+        found = event.model_dump(exclude_unset=True)["tasks"]
+        for task, answer in found.items():
+            if answer["status"] == "uncertain":  # Format 2's answers were stored without reasons.
+                row["tasks"][task].setdefault("reason", answer["reason"])
+        assert found == row["tasks"]
 
 
 def test_bundles_of_format_1_give_the_answers_that_they_gave():

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from schemas.manifest import HeadSettings, ModelSettings, TextSettings
+from schemas.manifest import HeadSettings, Manifest, ModelSettings, TextSettings
 from tests.support import reference
 from worker.bundles.self_checks import require_self_checks, run_self_check
 from worker.models import sequences
@@ -51,16 +51,21 @@ def test_an_index_refuses_repeated_keys(keys):
         build_index(np.array(keys, np.uint64))
 
 
-def test_a_probes_scores_must_match_unless_it_has_a_symbol_that_the_model_lacks():
+def test_a_self_checks_scores_must_match_unless_an_old_bundle_lacks_one_of_its_symbols():
     random, ones = np.random.default_rng(0), np.ones(2, np.float32)
     arrays = Arrays(vocabulary=hashes_of(["gol", "!"]), idf=ones, weights=normal(random, 2, 2), bias=ones)
     text = TextSettings(stopwords=[], ngrams=1, symbols=True)
     model = build_model(ModelSettings(labels=["a", "b"], text=text), arrays, "v")
     misread = {"scores": run_self_check(model, "gol!!!").scores}
-    require_self_checks(model, [run_self_check(model, "gol! 👍").model_copy(update=misread)])
-    for text, change in [("gol! quokka", misread), ("gol! 👍", {"tokens": "0" * 16})]:
+
+    def require(format_version, text, change):
+        recorded = run_self_check(model, text).model_copy(update=change)
+        require_self_checks(model, Manifest.model_construct(format_version=format_version, probes=[recorded]))
+
+    require(2, "gol! 👍", misread)
+    for case in [(2, "gol! quokka", misread), (2, "gol! 👍", {"tokens": "0" * 16}), (3, "gol! 👍", misread)]:
         with pytest.raises(ValueError, match="does not give the answers"):
-            require_self_checks(model, [run_self_check(model, text).model_copy(update=change)])
+            require(*case)
 
 
 def hashes_of(terms):
@@ -150,3 +155,13 @@ def test_languages_agree_with_the_reference(texts, count, seed):
         code, confidence = reference.language(text, table, evidence[0].tolist(), priors.tolist(), codes)
         assert detector.codes[found.languages[row]] == code
         assert found.confidences[row] == pytest.approx(confidence, abs=1e-5)
+
+
+def test_a_text_of_few_words_gets_only_part_of_the_bias():
+    words, bias = ["gol", "time", "jogo", "bola"], np.array([2, 0], np.float32)
+    ones, weights = np.ones(4, np.float32), np.zeros((4, 2), np.float32)
+    arrays = Arrays(vocabulary=hashes_of(words), idf=ones, weights=weights, bias=bias)
+    text, head = TextSettings(stopwords=[], ngrams=1), HeadSettings(full_bias_from=3)
+    model = build_model(ModelSettings(labels=["a", "b"], text=text, head=head), arrays, "v")
+    scores = np.array([run_self_check(model, " ".join(words[:count])).scores for count in range(1, 5)])
+    assert np.log(scores[:, 0] / scores[:, 1]) == pytest.approx([2 / 3, 4 / 3, 2, 2], abs=1e-3)

@@ -1,0 +1,1 @@
+"""Learning from documents without labels, and from the names of the classes."""
