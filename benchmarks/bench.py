@@ -107,7 +107,7 @@ class Bench:
         return [python, "-m", "benchmarks.loops", *job, self.brokers, source, sink]
 
     @contextmanager
-    def running(self, name: str, workload: Workload, source: str) -> Iterator[tuple["Contender", str]]:
+    def running(self, name: str, workload: Workload, source: str) -> Iterator[tuple[Contender, str]]:
         with self.topic() as sink, (self.work / "contender.log").open("wb") as log:
             process = Contender(self.command(name, workload, source, sink), log)
             try:
@@ -117,7 +117,7 @@ class Bench:
                 process.wait()
 
     @contextmanager
-    def prepared(self) -> Iterator["Bench"]:
+    def prepared(self) -> Iterator[Bench]:
         with self.topic(DEAD_LETTER_TOPIC):
             yield self
 

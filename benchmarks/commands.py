@@ -36,7 +36,7 @@ class Usage(NamedTuple):
     megabytes: float
 
     @classmethod
-    def median(cls, runs: Iterable["Usage"]) -> "Usage":
+    def median(cls, runs: Iterable[Usage]) -> Usage:
         return cls(*map(statistics.median, zip(*runs, strict=True)))
 
     def __str__(self) -> str:

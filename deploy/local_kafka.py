@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("--kafka-version", default=KAFKA_VERSION)
     options = parser.parse_args()
     if missing := missing_tools():
-        parser.exit(1, f"Kafka needs Java 17 and Maven; not found: {', '.join(missing)}\n")
+        parser.exit(1, f"Kafka needs Java 17 or later, and Maven; not found: {', '.join(missing)}\n")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with LocalKafka(options.nodes, options.port, optimised=True, version=options.kafka_version) as kafka:

@@ -10,7 +10,7 @@ class TriagemError(Exception):
     """A mistake in the input or the set-up. Its message is one line that names the cause."""
 
 
-def first_problem(error: "ValidationError") -> tuple[str, str]:
+def first_problem(error: ValidationError) -> tuple[str, str]:
     """The field and the complaint, without the value, which may be a secret."""
     problem = error.errors()[0]
     return ".".join(map(str, problem["loc"][:1])), problem["msg"].removeprefix("Value error, ")

@@ -26,7 +26,7 @@ class Document(BaseModel):
     text: str | None = None
 
     @model_validator(mode="after")
-    def _has_text(self) -> "Document":
+    def _has_text(self) -> Document:
         if self.title is None and self.text is None:
             raise ValueError("a document needs a text or a title")
         return self

@@ -141,6 +141,6 @@ class ModelManifest(ModelSettings, Manifest):
     not_validated: str | None = Field(None, description="Why its validation scores show nothing, if they do not.")
     settings_checksum: str | None = Field(None, description="So that labels and thresholds cannot change unseen.")
 
-    def sealed(self) -> "ModelManifest":
+    def sealed(self) -> ModelManifest:
         as_stored = ModelManifest.model_validate_json(self.model_dump_json())
         return as_stored.model_copy(update={"settings_checksum": as_stored.digest()})

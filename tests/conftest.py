@@ -63,7 +63,7 @@ def corpora(request):
 @pytest.fixture(scope="session")
 def java():
     if missing := missing_tools():
-        unavailable(f"real Kafka needs Java 17 and Maven; not found: {', '.join(missing)}")
+        unavailable(f"real Kafka needs Java and Maven; not found: {', '.join(missing)}")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The libraries that a plain install lacks."""
 
 import importlib
+import sys
 from typing import Any
 
 from schemas.errors import TriagemError
@@ -10,5 +11,7 @@ def optional(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        advice = f"run pip install -c constraints.txt '.[{extra}]' in Triagem's folder"
-        raise TriagemError(f"{error.name} is not installed: {advice}") from None
+        command = f"pip install -c constraints.txt '.[{extra}]'"
+        if extra == "gensim":
+            command = f"deploy/install-gensim {sys.executable}"
+        raise TriagemError(f"{error.name} is not installed: run {command} in Triagem's folder") from None

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import orjson
 import pytest
@@ -23,12 +24,12 @@ from worker.bundles.volume import open_volume
 
 @pytest.fixture
 def python():
-    for candidate in (sys._base_executable, "/usr/bin/python3"):
-        with suppress(OSError, subprocess.CalledProcessError):
-            check = "import ensurepip, sys; assert sys.version_info >= (3, 11)"
-            subprocess.run([candidate, "-c", check], check=True, cwd="/", capture_output=True, **unprivileged())
-            return candidate
-    return unavailable("the image's steps need a Python 3.11 with venv that any user may run")
+    # Links on the way to it may be in a private folder.
+    real = Path(sys.executable).resolve()
+    with suppress(OSError, subprocess.CalledProcessError):
+        subprocess.run([real, "-c", "import ensurepip"], check=True, cwd="/", capture_output=True, **unprivileged())
+        return str(real)
+    return unavailable("the image's steps need a Python with venv that any user may run")
 
 
 @contextmanager

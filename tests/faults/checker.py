@@ -45,7 +45,7 @@ def _expected(topic, timestamp, partition, offset, _, key, value):
     keyless = key == b"null"
     try:
         name = str(orjson.loads(value)["id"])
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         if keyless:
             return f"{topic}:{partition}:{offset}".encode(), "dead letter", value * (value != b"null"), timestamp
         return key, "tombstone" if value == b"null" else "dead letter", value, timestamp

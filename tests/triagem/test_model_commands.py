@@ -138,7 +138,7 @@ def test_discover_reads_a_topic(sample_volume, topics, tmp_path):
 def test_train_learns_from_a_topic(empty_volume, topics, tmp_path, client_name):
     (few := tmp_path / "few.jsonl").write_bytes(json_lines(PT_ROWS[::9]))
     others = [row for at, row in enumerate(PT_ROWS) if at % 9]
-    records = [(row["id"], orjson.dumps({"post": {"body": row["text"]}})) for row in others]
+    records = [(str(at), orjson.dumps({"post": {"body": row["text"]}})) for at, row in enumerate(others)]
     topics.send([*records, *records[:50], ("bad", b"{"), ("gone", None)])
     source = ["--unlabelled-topic", topics.raw, "--brokers", topics.brokers, "--client", client_name]
     command = ["train", few, "--bundles", empty_volume, "--task=topic", "--text-field=post.body"]

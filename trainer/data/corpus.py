@@ -47,7 +47,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.documents)
 
-    def take(self, rows: Positions) -> "Corpus":
+    def take(self, rows: Positions) -> Corpus:
         return replace(
             self,
             documents=self.documents[rows],
@@ -55,7 +55,7 @@ class Corpus:
             fingerprints=self.fingerprints[rows],
         )
 
-    def with_classes(self, labels: Sequence[str]) -> "Corpus":
+    def with_classes(self, labels: Sequence[str]) -> Corpus:
         """Some of its classes. The rows of the others stay, as members of none."""
         columns = {label: column for column, label in enumerate(self.labels)}
         return replace(self, labels=list(labels), memberships=self.memberships[:, [columns[name] for name in labels]])

@@ -36,7 +36,7 @@ class Words(NamedTuple):
     spellings: Objects
 
     @classmethod
-    def of(cls, spellings: Sequence[str]) -> "Words":
+    def of(cls, spellings: Sequence[str]) -> Words:
         """Those that read as one token. Of several with one hash, the first."""
         tokens = tokenize(spellings)
         single = np.flatnonzero(np.diff(tokens.starts) == 1)

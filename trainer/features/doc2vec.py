@@ -25,7 +25,7 @@ class Doc2Vec(Features):
     vector_epochs: Epochs | None = None
 
     def train(self, vocabulary: Vocabulary, seed: int) -> Any:
-        doc2vec = optional("gensim.models.doc2vec", "neural")
+        doc2vec = optional("gensim.models.doc2vec", "gensim")
         texts = sentences(vocabulary, vocabulary.corpus)
         epochs = self.vector_epochs or epochs_to_read(_WORDS_LEARNT, texts)
         tagged = [doc2vec.TaggedDocument(words, [tag]) for tag, words in enumerate(texts)]

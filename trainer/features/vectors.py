@@ -27,7 +27,7 @@ class TermVectors:
             return matrix
         return unit_length(matrix @ self.projection) if self.to_unit_length else matrix @ self.projection
 
-    def scaled(self) -> "TermVectors":
+    def scaled(self) -> TermVectors:
         """So that training documents have a mean square length of one, as TF-IDF's do."""
         sample = self.vocabulary.training_matrix[:: len(self.vocabulary.corpus) // 2000 + 1] @ self.projection
         size = np.sqrt(np.square(sample.data if issparse(sample) else sample).sum() / sample.shape[0])

@@ -177,7 +177,7 @@ def merged(first: Vocabulary, second: Vocabulary) -> Vocabulary:
     """`first` with the terms of `second` too, and IDF from the documents of both. They must agree on stemming."""
     new = ~np.isin(second.arrays["vocabulary"], first.arrays["vocabulary"])
     terms = np.append(first.arrays["vocabulary"], second.arrays["vocabulary"][new])
-    frequencies = np.pad(first.frequencies, (0, new.sum()))
+    frequencies = np.pad(first.frequencies, (0, int(new.sum())))
     others = np.append(second.frequencies, 0)[positions_in(second.arrays["vocabulary"], terms)]
     order = _commonest(frequencies + others, len(terms))
     idf = _idf(frequencies + others, len(first.corpus) + len(second.corpus))

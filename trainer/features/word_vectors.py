@@ -75,7 +75,7 @@ class WordVectors(Features):
     def embed(self, vocabulary: Vocabulary, seed: int) -> Floats:
         if self.vectors not in _TRAINED:
             return _look_up(self.vectors, vocabulary)
-        models = optional("gensim.models", "neural")
+        models = optional("gensim.models", "gensim")
         # With more than one worker, the order of updates, and so the model, would differ from run to run.
         shared = {"vector_size": self.dimensions, "window": self.window, "workers": 1, "seed": seed, "min_count": 1}
         texts = sentences(vocabulary, vocabulary.corpus)
@@ -92,9 +92,9 @@ class WordVectors(Features):
 
 @lru_cache(maxsize=1)
 def _read(file: str) -> tuple[Any, Words]:
-    models, path = optional("gensim.models", "neural"), str(Path(file).resolve())
+    models, path = optional("gensim.models", "gensim"), str(Path(file).resolve())
     try:
-        with optional("gensim.utils", "neural").open(path, "rb") as content:
+        with optional("gensim.utils", "gensim").open(path, "rb") as content:
             start = content.readline(1000)
         if start.startswith(_FASTTEXT_MAGIC):
             vectors = models.fasttext.load_facebook_vectors(path)

@@ -7,14 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import chardet
 
 from schemas.errors import TriagemError
 from worker.records.codec import MAX_RECORD_BYTES
-
-Item = TypeVar("Item")
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 20
@@ -54,7 +52,7 @@ def read_whole_file(stream: io.BufferedReader) -> bytes:
     return content.getvalue()
 
 
-def take_sample(items: Iterator[Item], count: int, size: Callable[[Item], int]) -> list[Item]:
+def take_sample[Item](items: Iterator[Item], count: int, size: Callable[[Item], int]) -> list[Item]:
     """The first `count`, or fewer if they are large."""
     taken, total = [], 0
     for item in items:

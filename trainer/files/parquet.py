@@ -44,7 +44,7 @@ def _require_bounded(metadata: Any) -> None:
 def _values(column: Any) -> list[Any]:
     try:
         values: list[Any] = column.to_pylist()
-    except (ValueError, OverflowError, KeyError):  # Python has no nanoseconds, year 10000 or unknown time zone.
+    except ValueError, OverflowError, KeyError:  # Python has no nanoseconds, year 10000 or unknown time zone.
         values = column.cast(_with_times_as_text(column.type)).to_pylist()
     return values if pyarrow.types.is_string(column.type) else list(map(_plain, values))
 

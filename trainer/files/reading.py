@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from schemas.errors import TriagemError
 from schemas.settings import FileSettings
@@ -35,15 +35,13 @@ from worker.records.record import BadRecordError
 _MAGIC = {b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 _SAMPLE_ROWS = 200
 
-Item = TypeVar("Item")
-
 
 class BadRowError(TriagemError):
     def __init__(self, path: Path, number: int, problem: BadRecordError) -> None:
         super().__init__(f"{path}, line {number}: {problem}")
 
 
-class FileReader(ABC, Generic[Item]):
+class FileReader[Item](ABC):
     """A subclass says what to make of the two kinds of content: JSON Lines, still unparsed, and all other rows."""
 
     def __init__(self, path: Path, settings: FileSettings) -> None:

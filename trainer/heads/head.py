@@ -35,7 +35,7 @@ class FittedModel:
     def margins(self, corpus: Corpus) -> Floats:
         return self.read(corpus)[0]
 
-    def rescaled(self, scales: Any, shifts: Any = 0) -> "FittedModel":
+    def rescaled(self, scales: Any, shifts: Any = 0) -> FittedModel:
         """With each class's margin scaled and shifted, in the last layer."""
         last = {"weights": self.arrays["weights"] * scales, "bias": self.arrays["bias"] * scales + shifts}
         arrays = Arrays(self.arrays | {name: array.astype(np.float32) for name, array in last.items()})

@@ -64,7 +64,7 @@ class Recipe(Composed):
     def is_network(self) -> bool:
         return isinstance(self.head, Network)
 
-    def variants(self) -> list["Recipe"]:
+    def variants(self) -> list[Recipe]:
         """Cheapest to serve first."""
         if self.tries_pairs and "ngrams" not in self.text.model_fields_set:
             return [self.with_parameters({"ngrams": size}) for size in (1, 2)]

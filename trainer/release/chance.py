@@ -22,7 +22,7 @@ class Skill:
     error: float
 
     @classmethod
-    def of(cls, truth: csr_matrix, guesses: csr_matrix) -> "Skill":
+    def of(cls, truth: csr_matrix, guesses: csr_matrix) -> Skill:
         rows, due, given = truth.shape[0], truth.astype(np.float64), guesses.astype(np.float64)
         due_counts, given_counts = due.sum(axis=0).A1, given.sum(axis=0).A1
         expected = due_counts @ given_counts / rows

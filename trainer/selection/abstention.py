@@ -100,7 +100,7 @@ def drift_baseline(predictions: Predictions, names: Sequence[str]) -> DriftBasel
     labelled: Any = predictions.guesses[are_labels(predictions.guesses, predictions.given)]
     shares = np.bincount(labelled, minlength=len(names)) / max(len(labelled), 1)
     return DriftBaseline(
-        unknown_word_rate=stats.unknown_words.sum() / max(stats.words.sum(), 1),
+        unknown_word_rate=stats.unknown_words.sum() / (stats.words.sum() or 1),
         confidence=predictions.scores[:, 0].mean(),
         uncertain_share=1 - predictions.ok.mean(),
         label_shares={name: shares[np.equal(names, name)].sum() for name in names},

@@ -32,7 +32,7 @@ class ScoredRows:
     predictions: Predictions
 
     @classmethod
-    def of(cls, corpus: Corpus, margins: Floats, stats: VocabularyStats, decision: DecisionSettings) -> "ScoredRows":
+    def of(cls, corpus: Corpus, margins: Floats, stats: VocabularyStats, decision: DecisionSettings) -> ScoredRows:
         return cls(corpus, Decider(corpus.labels, decision).decide(margins.copy(), stats))
 
     @cached_property
@@ -90,7 +90,7 @@ class ValidatedModel(FinalModel):
     validation: Validation
 
     @classmethod
-    def of(cls, corpus: Corpus, validation: Validation, decision: DecisionSettings, seed: int) -> "ValidatedModel":
+    def of(cls, corpus: Corpus, validation: Validation, decision: DecisionSettings, seed: int) -> ValidatedModel:
         fitted = validation.recipe.fit(corpus, seed).rescaled(validation.scales, validation.shifts)
         return cls(
             corpus, validation.recipe, as_served(fitted, validation.stats, corpus.multi_label), decision, validation

@@ -20,7 +20,7 @@ class NamesTable:
     teacher: str | None
 
     @classmethod
-    def of(cls, names: Corpus, text: Text, teacher: str | None) -> "NamesTable":
+    def of(cls, names: Corpus, text: Text, teacher: str | None) -> NamesTable:
         return cls(fit_vocabulary(names, single_words(text), general=names.lexicon if teacher else None), teacher)
 
     def table(self, seeds: Corpus) -> tuple[Floats, Floats]:

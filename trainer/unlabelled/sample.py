@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,6 @@ _OPENINGS = 20_000
 _DOCUMENTS_AT_ONCE = 4096
 
 Batches = Iterable[Sequence[Record]]
-Item = TypeVar("Item")
 
 
 class _Document(NamedTuple):
@@ -46,7 +45,7 @@ class _Document(NamedTuple):
     tokens: Hashes
 
 
-class _Lowest(Generic[Item]):
+class _Lowest[Item]:
     """The items with the lowest keys that fit a budget. With hashes as keys, that is an even sample with no repeats."""
 
     def __init__(self, budget: int) -> None:

@@ -71,7 +71,7 @@ class SelfTraining:
             weights[run.classes] = run.shares * counts.sum() / np.maximum(counts[run.classes], 1)
         return weights
 
-    def _run(self, seeds: Corpus) -> "_Run":
+    def _run(self, seeds: Corpus) -> _Run:
         rows, classes = positions_in(self.labelled.documents, seeds.documents), np.flatnonzero(self.has_sign_of(seeds))
         return _Run(self.views, rows, seeds.truth[:, classes].astype(np.float32), classes)
 

@@ -63,7 +63,7 @@ class LiveBundles:
         release_scratch()
 
     @classmethod
-    def of(cls, settings: LabellingSettings) -> "LiveBundles":
+    def of(cls, settings: LabellingSettings) -> LiveBundles:
         return cls(settings.bundles, settings.task, settings.alternatives, settings.explain, settings.min_score)
 
     def refresh(self) -> None:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import orjson
 from pydantic import ValidationError
@@ -20,8 +19,6 @@ DETECTOR_TASK, DETECTOR_LANGUAGE = "_language", "all"
 MANIFEST_FILE = "manifest.json"
 WEIGHTS_FILE = "weights.safetensors"
 
-StoredModel = TypeVar("StoredModel", bound=Stored)
-
 
 @dataclass(frozen=True)
 class Bundle:
@@ -33,7 +30,7 @@ class Bundle:
     def __str__(self) -> str:
         return self.store.locate(*self.key)
 
-    def manifest(self, model: type[StoredModel]) -> StoredModel:
+    def manifest[StoredModel: Stored](self, model: type[StoredModel]) -> StoredModel:
         return _parse(self.store.read(self.key, MANIFEST_FILE), self.store.locate(*self.key, MANIFEST_FILE), model)
 
     def read(self, name: str, manifest: Manifest) -> bytes:
@@ -90,7 +87,7 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _parse(content: bytes, place: str, model: type[StoredModel]) -> StoredModel:
+def _parse[StoredModel: Stored](content: bytes, place: str, model: type[StoredModel]) -> StoredModel:
     try:
         fields = orjson.loads(content)
         stated = fields.get("format_version") if isinstance(fields, dict) else None

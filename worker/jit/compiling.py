@@ -1,16 +1,14 @@
 """How the hot loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from worker.jit.cache import cache_folder
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop that allocates nothing: its caller brings the arrays, so no reference is counted inside."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
     try:

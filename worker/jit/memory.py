@@ -4,16 +4,14 @@ import ctypes
 import gc
 import mmap
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 _HUGE_PAGE = 2 << 20
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def table(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+def table[Scalar: np.generic](shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
     """Zeros, on huge pages where the system has them, and handed back to it as soon as they are dropped."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if size < _HUGE_PAGE // 4:

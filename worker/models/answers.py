@@ -34,7 +34,7 @@ class Answers:
         self.explanations: Objects | None = np.full((count, 1, MOST_WORDS), "", object) if explain else None
 
     @classmethod
-    def joined(cls, parts: Sequence["Answers"], rows: Sequence[int] | slice) -> "Answers":
+    def joined(cls, parts: Sequence[Answers], rows: Sequence[int] | slice) -> Answers:
         """Some rows of several batches, counted from the first. It makes the batches as wide as each other."""
         whole, width = cls(parts[0].choices, 0), max(part.guesses.shape[1] for part in parts)
         for part in parts:

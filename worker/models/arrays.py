@@ -1,17 +1,15 @@
 """A bundle's arrays. Compiled code checks no bounds, and these come from a volume that others can write to."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from worker.jit.types import Floats
 
-Scalar = TypeVar("Scalar", bound=np.generic)
-
 
 class Arrays(dict[str, NDArray[Any]]):
-    def of(self, name: str, kind: type[Scalar], dimensions: int) -> NDArray[Scalar]:
+    def of[Scalar: np.generic](self, name: str, kind: type[Scalar], dimensions: int) -> NDArray[Scalar]:
         array = self.get(name)
         if array is None or array.dtype != kind or array.ndim != dimensions or not np.isfinite(array).all():
             raise ValueError(f"it has no finite {kind.__name__} array {name!r} of {dimensions} dimensions")

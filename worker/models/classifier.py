@@ -19,13 +19,13 @@ from worker.text.tokens import Tokens, tokenize, tokenize_in_runs
 class Classification:
     """For each text: its language, as a position in the detector's `codes`, and an answer to each task."""
 
-    classifier: "Classifier"
+    classifier: Classifier
     languages: Positions
     confidences: Floats
     answers: dict[str, Answers]
 
     @classmethod
-    def joined(cls, parts: Sequence["Classification"], rows: Sequence[int] | slice = slice(None)) -> "Classification":
+    def joined(cls, parts: Sequence[Classification], rows: Sequence[int] | slice = slice(None)) -> Classification:
         """Some rows of several batches that one classifier answered, counted from the first."""
         return cls(
             parts[0].classifier,

@@ -24,7 +24,7 @@ class _Encoder(Protocol):
 
 def unit_length(rows: Floats) -> Floats:
     lengths = np.sqrt(np.square(rows, dtype=np.float64).sum(axis=1, keepdims=True))
-    scaled: Floats = rows / np.maximum(lengths, 1e-12).astype(np.float32)
+    scaled: Floats = np.divide(rows, np.maximum(lengths, 1e-12).astype(np.float32))
     return scaled
 
 

@@ -35,11 +35,11 @@ class Model:
         words = [self.explainer.explain(bags.vectors, rank) for rank in classes]
         return predictions._replace(explanations=np.stack(words, axis=1))
 
-    def with_min_score(self, score: float) -> "Model":
+    def with_min_score(self, score: float) -> Model:
         settings = self.decider.settings.model_copy(update={"thresholds": [score] * len(self.labels)})
         return replace(self, decider=Decider(self.labels, settings))
 
-    def explaining(self, names: list[str], arrays: Arrays) -> "Model":
+    def explaining(self, names: list[str], arrays: Arrays) -> Model:
         """A network stores what each word does alone. A table's weights are that already."""
         effects = arrays.matrix("effects" if "effects" in arrays else "weights")
         if not effects.shape == (len(names), len(self.labels)) or len(names) != self.features.size:

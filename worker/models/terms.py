@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     @classmethod
     def without(
         cls, stopwords: Sequence[str], ngrams: int, symbols: bool = False, forms: Hashes = _NONE, stems: Hashes = _NONE
-    ) -> "Terms":
+    ) -> Terms:
         """Each of `forms` reads as its stem. A stopword reads as zero, which is never kept."""
         if forms.shape != stems.shape:
             raise ValueError("the forms and their stems differ in number")

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class _Handler(MetricsHandler):
-    server: "_Server"
+    server: _Server
     # A client that connects and says nothing must not keep its thread.
     timeout = 10
 

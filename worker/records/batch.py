@@ -18,7 +18,7 @@ class OutcomeCounts:
     tombstones: int = 0
     errors: Counter[str] = field(default_factory=Counter)
 
-    def add(self, more: "OutcomeCounts") -> None:
+    def add(self, more: OutcomeCounts) -> None:
         self.events += more.events
         self.tombstones += more.tombstones
         self.errors += more.errors
@@ -34,7 +34,7 @@ class LabelledBatch:
     events: list[bytes]
     seconds: dict[str, float] = field(default_factory=dict)
 
-    def followed_by(self, later: "LabelledBatch") -> "LabelledBatch":
+    def followed_by(self, later: LabelledBatch) -> LabelledBatch:
         return LabelledBatch(
             [*self.records, *later.records],
             self.documents.followed_by(later.documents),

@@ -25,7 +25,7 @@ class Documents(NamedTuple):
         """The positions of the records that are not documents."""
         return {*self.errors, *self.tombstones}
 
-    def followed_by(self, later: "Documents") -> "Documents":
+    def followed_by(self, later: Documents) -> Documents:
         start = len(self.ids) + len(self.others())
         return Documents(
             self.ids + later.ids,

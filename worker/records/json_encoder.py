@@ -111,7 +111,7 @@ class JsonEncoder:
         events = _join([*pieces, _sources(records), _each_as_json(batch.offset), *_timestamps(batch.timestamp)])
         if not self._copier:
             return events
-        copies = map(self._copier.copy, documents.fields, batch.value)
+        copies = map(self._copier.copy, documents.fields, batch.value, strict=True)
         return [b'%b,"document":%b}' % (event[:-1], copy) for event, copy in zip(events, copies, strict=True)]
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, compress, groupby, starmap
 from operator import length_hint
-from typing import Any, Generic, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 from schemas.events import ErrorCode
 
@@ -35,10 +35,9 @@ class Message(NamedTuple):
 
 # A partition, and the start and stop of a stretch of its records.
 Run = tuple[tuple[str, int], int, int]
-Row = TypeVar("Row", Record, Message)
 
 
-class Columns(Sequence[Row], Generic[Row]):
+class Columns[Row: (Record, Message)](Sequence[Row]):
     """Rows that are kept as a list for each field, since making a tuple for each costs as much as classifying it."""
 
     def __init__(self, kind: type[Row], *lists: Sequence[Any]) -> None:
@@ -56,20 +55,20 @@ class Columns(Sequence[Row], Generic[Row]):
     def __getitem__(self, at: int) -> Row: ...
 
     @overload
-    def __getitem__(self, at: slice) -> "Columns[Row]": ...
+    def __getitem__(self, at: slice) -> Columns[Row]: ...
 
-    def __getitem__(self, at: int | slice) -> "Row | Columns[Row]":
+    def __getitem__(self, at: int | slice) -> Row | Columns[Row]:
         parts: list[Any] = [column[at] for column in self.lists]
         return Columns(self._kind, *parts) if isinstance(at, slice) else self._kind(*parts)
 
 
-def columns(rows: Sequence[Row], kind: type[Row]) -> Any:
+def columns[Row: (Record, Message)](rows: Sequence[Row], kind: type[Row]) -> Any:
     """A `kind` whose every field is the list of the rows' values for it."""
     lists: Any = rows.lists if isinstance(rows, Columns) else list(zip(*rows, strict=True)) or [()] * len(kind._fields)
     return kind(*lists)
 
 
-def without(rows: Sequence[Row], kind: type[Row], positions: Collection[int]) -> Sequence[Row]:
+def without[Row: (Record, Message)](rows: Sequence[Row], kind: type[Row], positions: Collection[int]) -> Sequence[Row]:
     if not positions:
         return rows
     kept = [position not in positions for position in range(len(rows))]

@@ -17,7 +17,7 @@ class Checkpoint(NamedTuple):
     start: str = ""
 
     @classmethod
-    def stored(cls, offset: int, metadata: str | None) -> "Checkpoint":
+    def stored(cls, offset: int, metadata: str | None) -> Checkpoint:
         text = metadata or ""
         start = next((mark for mark in (CHOSEN_START, EARLIEST_START) if text.startswith(mark)), "")
         return cls(offset, found[1] if (found := _TOPIC_ID.search(text)) else "", start)

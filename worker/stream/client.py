@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
@@ -25,7 +25,6 @@ ADMIN_SECONDS = 2
 # A poll stops at about this much, however well the records were compressed.
 POLL_BYTES = 32 << 20
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -174,7 +173,7 @@ def resume_offsets(records: Sequence[Record]) -> Offsets:
     return {partition: offsets[stop - 1] + 1 for partition, _, stop in runs(records)}
 
 
-def retry(action: Callable[[], Result]) -> Result:
+def retry[Result](action: Callable[[], Result]) -> Result:
     """Try until an outage is over. The shutdown deadline is what bounds the wait."""
     while True:
         try:

@@ -96,7 +96,7 @@ class Progress:
                 log.warning("%s has lost its latest records, and is read again from offset %d", partition, run[0])
                 self._checkpoints[partition] = self._checkpoint(partition, run[0])
                 self._audit.resume(partition, run[0])
-            elif self._exactly_once and (went_back or any(map(ge, run, run[1:]))):
+            elif self._exactly_once and (went_back or any(map(ge, run, run[1:], strict=False))):
                 raise TransientError(f"an offset of {partition}, from {run[0]} on, was read a second time")
             expected[partition] = run[-1] + 1
 

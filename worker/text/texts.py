@@ -16,7 +16,7 @@ class Texts(Sequence[str]):
     ends: Positions
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Texts":
+    def of(cls, texts: Sequence[str]) -> Texts:
         if isinstance(texts, Texts):
             return texts
         encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
@@ -32,9 +32,9 @@ class Texts(Sequence[str]):
     def __getitem__(self, at: int) -> str: ...
 
     @overload
-    def __getitem__(self, at: slice) -> "Texts": ...
+    def __getitem__(self, at: slice) -> Texts: ...
 
-    def __getitem__(self, at: int | slice) -> "str | Texts":
+    def __getitem__(self, at: int | slice) -> str | Texts:
         if isinstance(at, slice):
             return Texts(self.content, self.starts[at].copy(), self.ends[at].copy())
         return str(self.content[self.starts[at] : self.ends[at]].data, "utf-8", "surrogatepass")

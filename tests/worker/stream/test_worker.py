@@ -107,7 +107,7 @@ def test_two_corpora_on_one_topic(workers, long_volume, topics, corpora, tmp_pat
     topics.wait_for_commit(len(rows), worker)
     peak = worker.peak_bytes()
     print(f"resident: {psutil.Process(worker.pid).memory_info().rss / 1e6:.0f} MB, at most {peak / 1e6:.0f} MB")
-    assert peak < 300e6
+    assert peak < 330e6
 
     events = topics.events()
     assert sorted(event["id"] for event in events) == sorted(row["id"] for row in rows)

@@ -89,7 +89,7 @@ class Producer:
             )
             try:
                 # By position, which is far quicker.
-                done.extend(map(self._producer.produce, *contents, *defaults, left_headers))
+                done.extend(map(self._producer.produce, *contents, *defaults, left_headers, strict=False))
             except BufferError:
                 self._producer.poll(0.01)
             except KafkaException as failure:

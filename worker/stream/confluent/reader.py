@@ -22,7 +22,7 @@ def _headers(messages: list[Message]) -> list[Any]:
     while len(found) < len(messages):
         try:
             found.extend(map(Message.headers, messages[len(found) :]))
-        except (SystemError, UnicodeDecodeError):
+        except SystemError, UnicodeDecodeError:
             found.append(UNREADABLE_HEADERS)
     return found
 

@@ -89,7 +89,7 @@ def _typed(name: str, text: str, option: str) -> object:
             return {"true": True, "false": False}[text.lower()]
         if isinstance(default, int | float) or name.endswith("_bytes"):
             return int(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise UnknownSettingError(f"{option} has a value of the wrong type") from None
     if name.endswith("serializer") or (default is not None and not isinstance(default, str)):
         raise UnknownSettingError(f"{option} cannot be set from text with kafka-python")
