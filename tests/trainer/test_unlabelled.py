@@ -17,6 +17,7 @@ from trainer.evaluation.evaluate import evaluate
 from trainer.features import teacher
 from trainer.unlabelled import self_training
 from trainer.unlabelled.learners import naive_bayes
+from trainer.unlabelled.shares import estimated_shares
 from worker.bundles.live import LiveBundles
 from worker.bundles.volume import open_volume
 from worker.text.tokens import tokenize
@@ -219,3 +220,11 @@ def test_naive_bayes_scores_a_document_as_a_model_without_it_would():
     ]
     # What remains is the document's part in the classes' sizes.
     assert np.abs(table.margins - without).mean() < 0.2 * np.abs(terms @ table.weights - without).mean()
+
+
+@pytest.mark.parametrize(("sizes", "tolerance"), [([1] * 8, 0.01), ([40, 20, 8, 4, 2, 1, 1, 0], 0.08)])
+def test_the_classes_shares_of_the_stream_are_estimated_from_eight_rows_each(sizes, tolerance):
+    chance, shares = np.random.default_rng(0), np.divide(sizes, sum(sizes))
+    documents, rows = np.eye(8)[chance.choice(8, 5000, p=shares)], np.eye(8).repeat(8, axis=0)
+    margins = [2 * truth + chance.normal(size=truth.shape) for truth in (documents, rows)]
+    assert estimated_shares(*margins, rows) == pytest.approx(shares, abs=tolerance)

@@ -27,7 +27,15 @@ def estimated_shares(of_documents: Floats, of_rows: Floats, truth: Floats) -> Nu
     for _ in range(_STEPS):
         found = shares * (likelihoods.T @ (1 / (likelihoods @ shares))) / len(likelihoods)
         shares = (1 - _EVEN_PART) * found + _EVEN_PART / classes
-    return shares
+    return _shrunk(shares, noise=tested.sum() / len(truth))
+
+
+def _shrunk(shares: Numbers, noise: float) -> Numbers:
+    """Towards one size, as far as the spread of their logarithms is no more than a few rows would give by chance."""
+    spread = np.log(shares).var(ddof=1)
+    kept: Numbers = shares ** (spread**2 / (spread**2 + noise**2))
+    kept /= kept.sum()
+    return kept
 
 
 def _corrections(probabilities: Numbers, truth: Floats) -> Numbers:
