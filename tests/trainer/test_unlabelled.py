@@ -222,9 +222,11 @@ def test_naive_bayes_scores_a_document_as_a_model_without_it_would():
     assert np.abs(table.margins - without).mean() < 0.2 * np.abs(terms @ table.weights - without).mean()
 
 
-@pytest.mark.parametrize(("sizes", "tolerance"), [([1] * 8, 0.01), ([40, 20, 8, 4, 2, 1, 1, 0], 0.08)])
-def test_the_classes_shares_of_the_stream_are_estimated_from_eight_rows_each(sizes, tolerance):
-    chance, shares = np.random.default_rng(0), np.divide(sizes, sum(sizes))
-    documents, rows = np.eye(8)[chance.choice(8, 5000, p=shares)], np.eye(8).repeat(8, axis=0)
-    margins = [2 * truth + chance.normal(size=truth.shape) for truth in (documents, rows)]
-    assert estimated_shares(*margins, rows) == pytest.approx(shares, abs=tolerance)
+@pytest.mark.parametrize(("sizes", "most_misplaced"), [([1] * 8, 0.04), ([40, 20, 8, 4, 2, 1, 1, 0], 0.17)])
+def test_the_classes_shares_of_the_stream_are_estimated_from_eight_rows_each(sizes, most_misplaced):
+    shares, misplaced = np.divide(sizes, sum(sizes)), []
+    for chance in map(np.random.default_rng, range(8)):
+        documents, rows = np.eye(8)[chance.choice(8, 5000, p=shares)], np.eye(8).repeat(8, axis=0)
+        margins = [2 * truth + chance.normal(size=truth.shape) for truth in (documents, rows)]
+        misplaced.append(np.abs(estimated_shares(*margins, rows) - shares).sum() / 2)
+    assert np.mean(misplaced) <= most_misplaced
