@@ -1,7 +1,7 @@
 """What travels on the topics. The hot path writes plain dicts; tests hold them to these models."""
 
 from enum import StrEnum
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -26,7 +26,7 @@ class Document(BaseModel):
     text: str | None = None
 
     @model_validator(mode="after")
-    def _has_text(self) -> Document:
+    def _has_text(self) -> Self:
         if self.title is None and self.text is None:
             raise ValueError("a document needs a text or a title")
         return self
