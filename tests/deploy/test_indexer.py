@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import uuid
 from pathlib import Path
 
 import orjson
@@ -14,7 +13,7 @@ from tests.support.bundles import clone
 from tests.support.commands import Process, output_of
 from tests.support.deployment import ROOT, unprivileged
 from tests.support.http import fetch
-from tests.support.kafka import ANY_TIME, EN, PT, Topics
+from tests.support.kafka import ANY_TIME, EN, PT
 from trainer.release.rollout import promote
 from worker.bundles.volume import open_volume
 
@@ -45,8 +44,8 @@ def opensearch(tool, open_folder):
         yield port
 
 
-def test_the_index_ends_right_after_repeats_relabels_and_tombstones(workers, volume, kafka, opensearch, tmp_path):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(raw=ANY_TIME)
+def test_the_index_ends_right_after_repeats_relabels_and_tombstones(workers, volume, make_topics, opensearch, tmp_path):
+    topics = make_topics(raw=ANY_TIME)
     old = {key: orjson.dumps({"id": key, "text": PT}) for key in ("kept", "updated", "emptied", "deleted", "restored")}
     topics.send(
         [*old.items(), (b"\xff" * 600, orjson.dumps({"id": "odd key", "text": EN}))], timestamp=1_790_000_000_000

@@ -8,7 +8,7 @@ import pytest
 from schemas.errors import TriagemError
 from schemas.settings import KafkaSettings
 from tests.support.commands import triagem, wait_until
-from tests.support.kafka import ANY_TIME, Topics, documents, hours_ago
+from tests.support.kafka import ANY_TIME, documents, hours_ago
 from worker.records.record import Message
 from worker.stream.checkpoints import Checkpoint
 from worker.stream.client import EARLIEST, LATEST, Membership, StreamError, TransientError, connect, resume_offsets
@@ -103,8 +103,8 @@ def test_a_message_too_large_is_named_and_the_producer_goes_on(client, topics):
     assert [message.value() for message in topics.read(topics.dead)] == [b"after"]
 
 
-def test_a_refused_write_is_an_error(client, kafka):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"cleanup.policy": "compact"})
+def test_a_refused_write_is_an_error(client, make_topics):
+    topics = make_topics(3, labelled={"cleanup.policy": "compact"})
     with closing(client.producer()) as producer, pytest.raises(StreamError, match=f"cannot write to {topics.labelled}"):
         producer.send([Message(topics.labelled, b"a compacted topic needs a key")])
 

@@ -42,8 +42,8 @@ def series(worker):
     return {(s.name, *s.labels.items()) for s in worker.samples() if s.name != "triagem_lag_records"}
 
 
-def test_metrics_add_up_and_no_record_makes_a_series(workers, sample_volume, kafka, client_name):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"max.message.bytes": "50000"})
+def test_metrics_add_up_and_no_record_makes_a_series(workers, sample_volume, make_topics, client_name):
+    topics = make_topics(3, labelled={"max.message.bytes": "50000"})
     worker = workers.start(sample_volume, topics, "--client", client_name, "--language-field", "lang")
     worker.wait_for(lambda: worker.status("/readyz") == 200)
     before = series(worker)

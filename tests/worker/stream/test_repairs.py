@@ -1,17 +1,15 @@
-import uuid
-
 import orjson
 
 from tests.support.commands import output_of
-from tests.support.kafka import ANY_TIME, PT, Topics, documents, hours_ago, text_headers
+from tests.support.kafka import ANY_TIME, PT, documents, hours_ago, text_headers
 
 
 def repair(command, volume, topics, *options):
     return output_of(command, "--bundles", volume, *topics.options(with_group=False), *options).decode()
 
 
-def test_replay_labels_dead_letters_with_corrected_fields(workers, sample_volume, kafka, client_name):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(raw=ANY_TIME, dead={"max.message.bytes": "5000"})
+def test_replay_labels_dead_letters_with_corrected_fields(workers, sample_volume, make_topics, client_name):
+    topics = make_topics(raw=ANY_TIME, dead={"max.message.bytes": "5000"})
     wrong = [(key, orjson.dumps({"body": PT * size})) for key, size in (("short", 1), ("long", 200))]
     topics.send([*documents(1), *wrong, ("junk", b"[]")], headers=[("trace", b"t")], timestamp=1_790_000_000_000)
     # Transactions leave a marker as the topic's last offset, which no reader is ever handed.

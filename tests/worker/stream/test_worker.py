@@ -46,9 +46,9 @@ def test_every_record_ends_as_an_event_a_tombstone_or_a_dead_letter(workers, sam
     }
 
 
-def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kafka, setup):
+def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, make_topics, setup):
     small = {"max.message.bytes": "5000"}
-    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create(labelled=small, dead={"max.message.bytes": "9000"})
+    topics = make_topics(labelled=small, dead={"max.message.bytes": "9000"})
     long_id = orjson.dumps({"id": "x" * 6000, "text": PT})
     topics.send([*documents(40), ("long id", long_id), ("junk", b"{" * 20_000), *documents(40, 40)])
     worker = workers.start(sample_volume, topics, setup)
@@ -62,8 +62,8 @@ def test_what_is_too_large_for_its_topic_is_not_lost(workers, sample_volume, kaf
     }
 
 
-def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, kafka, proxy, setup):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex).create(labelled={"message.timestamp.before.max.ms": "1"})
+def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, make_topics, proxy, setup):
+    topics = make_topics(3, labelled={"message.timestamp.before.max.ms": "1"})
     topics.send(documents(20))
     proxy.on_request = lambda link, request: time.sleep(0.01) if request.api == PRODUCE else None
     worker = workers.start(sample_volume, topics, setup, "--brokers", proxy.brokers)
@@ -72,8 +72,8 @@ def test_nothing_is_committed_that_the_broker_refused(workers, sample_volume, ka
     assert (topics.committed(), topics.read(topics.dead)) == (0, [])
 
 
-def test_a_bundle_published_under_load_takes_over_between_batches(workers, volume, kafka):
-    topics = Topics(kafka.brokers, uuid.uuid4().hex, 1).create()
+def test_a_bundle_published_under_load_takes_over_between_batches(workers, volume, make_topics):
+    topics = make_topics()
     worker = workers.start(volume, topics)
     with topics.load() as sent:
         wait_until(topics.committed)
